@@ -1,0 +1,1 @@
+"""Simulate, solve and explain LLM evaluations in which users adapt to the model."""

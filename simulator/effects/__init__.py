@@ -1,0 +1,1 @@
+"""From counts and sums, observed or expected, to effects."""

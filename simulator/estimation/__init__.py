@@ -1,0 +1,1 @@
+"""Effects with user-clustered uncertainty, from rows alone."""

@@ -1,0 +1,1 @@
+"""Tables on disk: users' logs, and the folders that we write."""

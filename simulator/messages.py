@@ -1,0 +1,49 @@
+"""What we tell users when their input is wrong or deserves a second look."""
+
+import difflib
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+class InputError(ValueError):
+    """Bad input. The message names the file, the place, the cause and the fix."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning: `code` is stable across releases, `message` says what to do."""
+
+    code: str
+    message: str
+
+
+_BIDI_CONTROLS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+
+
+def printable(text: str, keep: str = "") -> str:
+    """Escape control characters, so that a label cannot drive the terminal."""
+    return "".join(
+        ascii(char)[1:-1]
+        if char not in keep
+        and (unicodedata.category(char) in ("Cc", "Cs") or char in _BIDI_CONTROLS)
+        else char
+        for char in text
+    )
+
+
+def listing(names: Iterable[str], most: int = 20) -> str:
+    """Quote names for a message, cutting a long list short."""
+    names = list(names)
+    shown = ", ".join(repr(name[:80]) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the closest known name, or else all of them."""
+    known = list(known)
+    folded = {option.casefold(): option for option in known}
+    close = difflib.get_close_matches(name[:200].casefold(), folded, n=1)
+    if close:
+        return f"Did you mean {folded[close[0]]!r}?"
+    return f"Use one of {listing(known)}." if known else "None are defined."

@@ -1,0 +1,1 @@
+"""Results as sentences, terminal tables, charts and pages."""

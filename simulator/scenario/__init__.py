@@ -1,0 +1,1 @@
+"""Scenario files, and the frozen form they resolve to."""

@@ -1,0 +1,264 @@
+"""The frozen form of a scenario. Nothing below the loader sees anything else.
+
+Named things keep the order in which the file declares them. `None` stands only for "inherit" or
+"match anything", so that changing what is inherited changes its heirs too.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Literal
+
+from simulator.messages import Notice
+
+FORMAT = 1
+
+SAME, LEAVE, QUIT = "same", "leave", "quit"
+RESERVED = (SAME, LEAVE, QUIT)
+
+# Names with a positive probability, in the order of their declaration (prompts, then RESERVED),
+# whatever order the file typed them in: the engines lay probabilities out in this order.
+Distribution = Mapping[str, float]
+
+Names = tuple[str, ...] | None
+
+
+@dataclass(frozen=True)
+class When:
+    """A rule's condition. A key that is None matches everything."""
+
+    prompt: Names = None
+    response: Names = None
+    state: Names = None
+    segment: Names = None
+    memory: Names = None
+
+    def matches(self, **facts: str | None) -> bool:
+        return all(
+            (allowed := getattr(self, key)) is None or fact in allowed
+            for key, fact in facts.items()
+        )
+
+
+@dataclass(frozen=True)
+class Habit:
+    when: When
+    next: Distribution
+
+
+@dataclass(frozen=True)
+class Reaction:
+    when: When
+    next: Distribution | None = None
+    become: Distribution | None = None
+
+
+@dataclass(frozen=True)
+class State:
+    """A hidden state of mind. Without a `drift` it persists between episodes."""
+
+    share: float
+    opening: Distribution | None = None
+    habit: tuple[Habit, ...] | None = None
+    drift: Distribution | None = None
+
+
+@dataclass(frozen=True)
+class Beta:
+    a: float
+    b: float
+
+
+@dataclass(frozen=True)
+class Segment:
+    share: float
+    sensitivity: float | Beta
+    opening: Distribution
+    habit: tuple[Habit, ...] = ()
+    reactions: tuple[Reaction, ...] = ()
+    states: Mapping[str, State] = field(default_factory=dict)
+
+    def opening_in(self, state: str | None) -> Distribution:
+        own = None if state is None else self.states[state].opening
+        return self.opening if own is None else own
+
+    def habit_in(self, state: str | None) -> tuple[Habit, ...]:
+        """The rules to try. Where none matches, the user draws from `opening_in(state)`."""
+        own = None if state is None else self.states[state].habit
+        return self.habit if own is None else own
+
+
+@dataclass(frozen=True)
+class MemoryRule:
+    when: When
+    become: Distribution
+
+
+@dataclass(frozen=True)
+class Memory:
+    """`names` is `start`, then every other name that a rule can become, sorted."""
+
+    start: str
+    names: tuple[str, ...]
+    rules: tuple[MemoryRule, ...] = ()
+
+
+@dataclass(frozen=True)
+class Override:
+    when: When
+    quality: Distribution
+
+
+@dataclass(frozen=True)
+class Model:
+    quality: Mapping[str, Distribution]
+    memory: Memory | None = None
+    overrides: tuple[Override, ...] = ()
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    intercept: float
+    sensitivity: float
+    noise: float
+
+
+@dataclass(frozen=True)
+class LinearSegment:
+    share: float
+    intercept: float
+    sensitivity: float
+    noise: float
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """An offline evaluation of `size` items, the same for every model.
+
+    `fixed` draws them from `mix`, and `shadow` from the control's live prompts. `puppets` asks
+    each again after `history` simulated episodes as a member of each of `segments`.
+    """
+
+    size: int
+    design: Literal["fixed", "shadow", "puppets"] = "fixed"
+    mix: Distribution | None = None
+    segments: tuple[str, ...] = ()
+    history: int = 0
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """Durations are in seconds; the gaps are means. `end` is never before enrolment closes."""
+
+    start: datetime = datetime(2026, 1, 5, tzinfo=UTC)
+    enrolment: float = 7 * 86400.0
+    episode_gap: float = 86400.0
+    turn_gap: float = 60.0
+    end: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Ratings:
+    """`metrics` are logged with a chance that depends on the response; every response is listed."""
+
+    metrics: tuple[str, ...]
+    chance: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Judge:
+    """`metrics` take the values of the response that the judge mistakes this one for."""
+
+    metrics: tuple[str, ...]
+    mistakes: Mapping[str, Distribution]
+
+
+@dataclass(frozen=True)
+class Flaws:
+    """Faults of logging. Responses, prompts and models that a mapping leaves out are unaffected.
+
+    `classifier` may introduce new labels, which merges types; these follow the declared prompts,
+    sorted. `lost`, `duplicated` (per model) and `both_arms` (per user) are chances.
+    """
+
+    ratings: Ratings | None = None
+    judge: Judge | None = None
+    classifier: Mapping[str, Distribution] = field(default_factory=dict)
+    lost: Mapping[str, float] = field(default_factory=dict)
+    duplicated: Mapping[str, float] = field(default_factory=dict)
+    both_arms: float = 0.0
+
+
+Value = str | int | float
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A varied path with its listed `values`, or, in a sampled sweep, the two ends of its range."""
+
+    path: str
+    values: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class SweepPlan:
+    """A grid over `axes`, a `sample` of `size` points within them, or listed `points`."""
+
+    axes: tuple[Axis, ...] = ()
+    points: tuple[Mapping[str, Value], ...] = ()
+    sample: Literal["sobol", "latin-hypercube"] | None = None
+    size: int | None = None
+    method: Literal["exact", "simulate"] | None = None
+    replicates: int | None = None
+
+
+@dataclass(frozen=True)
+class Design:
+    users: int
+    turns: int
+    episodes: int
+    split: Distribution  # every model has a positive share
+
+    @property
+    def steps(self) -> int:
+        """The most rows that one user can have."""
+        return self.turns * self.episodes
+
+
+@dataclass(frozen=True)
+class Analysis:
+    metric: str
+    weighting: Literal["pooled", "turn", "user"]
+    control: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Common:
+    name: str
+    description: str | None
+    seed: int
+    design: Design
+    analysis: Analysis
+    calendar: Calendar | None = None
+    sweep: SweepPlan | None = None
+    notices: tuple[Notice, ...] = field(default=(), compare=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiscreteScenario(_Common):
+    prompts: tuple[str, ...]
+    metrics: tuple[str, ...]
+    responses: Mapping[str, Mapping[str, float]]
+    models: Mapping[str, Model]
+    users: Mapping[str, Segment]
+    benchmarks: Mapping[str, Benchmark] = field(default_factory=dict)
+    flaws: Flaws | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinearScenario(_Common):
+    models: Mapping[str, LinearModel]
+    users: Mapping[str, LinearSegment]
+
+
+Scenario = DiscreteScenario | LinearScenario

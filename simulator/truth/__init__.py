@@ -1,0 +1,1 @@
+"""What a scenario's experiment converges to, worked out without simulating."""
