@@ -1,0 +1,80 @@
+"""Which columns of a user's table hold what, and how their names are matched."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from simulator.messages import InputError, listing
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns of a log. None stands for the name that a run's `turns` table uses.
+
+    `missing` lists further markers of a missing score, such as "-1".
+    """
+
+    user: str | None = None
+    model: str | None = None
+    episode: str | None = None
+    turn: str | None = None
+    prompt: str | None = None
+    metric: str | None = None
+    time: str | None = None
+    by: str | None = None
+    response: str | None = None
+    missing: tuple[str, ...] = ()
+    drop_duplicates: bool = False
+
+
+# Only ever suggested in an error: a column read on a guess could give a plausible wrong answer.
+_HINTS = {
+    "userid": ("user", "uid", "customer", "account", "visitor", "participant", "member"),
+    "model": ("model", "variant", "variation", "arm", "treatment", "group"),
+    "variationid": ("variation", "variant", "model", "arm", "treatment", "group"),
+    "prompt": ("prompt", "category", "type", "intent", "topic", "task", "subject"),
+    "score": ("score", "accuracy", "rating", "correct", "value"),
+    "timestamp": ("time", "date", "created"),
+}
+
+
+def header_key(name: str) -> str:
+    """What is left of a header without its case, spaces, underscores and hyphens."""
+    return re.sub(r"[\s_\-\ufeff\u200b]+", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def find_column(name: str, present: Sequence[str], where: str) -> str | None:
+    """The header that `name` stands for, if there is one."""
+    key = header_key(name)
+    matches = [header for header in present if header == name] or [
+        header for header in present if key and header_key(header) == key
+    ]
+    if len(matches) > 1:
+        raise InputError(
+            f"{where}: {len(matches)} columns could be {name!r}: {listing(matches)}. "
+            "Rename all but one."
+        )
+    return matches[0] if matches else None
+
+
+def require_column(name: str, present: Sequence[str], where: str, flag: str) -> str:
+    if (found := find_column(name, present, where)) is not None:
+        return found
+    likely = likely_column(name, present)
+    advice = "." if likely is None else f", probably {flag} {likely!r}."
+    raise InputError(
+        f"{where}: there is no column {name!r}. The columns are {listing(present, 40) or 'none'}. "
+        f"Name the right one with {flag}{advice}"
+    )
+
+
+def likely_column(name: str, present: Sequence[str]) -> str | None:
+    keys = {header_key(header)[:200]: header for header in present}
+    key = header_key(name)[:200]
+    for hint in _HINTS.get(key, ()):
+        if hinted := [other for other in keys if hint in other]:
+            return keys[min(hinted, key=len)]
+    close = difflib.get_close_matches(key, keys, n=1)
+    return keys[close[0]] if close else None

@@ -1,0 +1,72 @@
+"""The reader's warnings about repeated rows and doubtful prompt types."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from numpy.typing import NDArray
+
+from simulator.logs.labels import MISSING_LABEL
+from simulator.messages import Notice
+
+_MANY_PROMPTS = 200
+_FEW_PROMPTS = 20
+
+
+def duplicate_rows(
+    counts: Counter[str], rows: int, headers: Mapping[str, str], user: str | None, dropped: bool
+) -> list[Notice]:
+    if not counts["repeats"]:
+        return []
+    if "event" in headers:
+        shared = headers["event"]
+    elif "turn" in headers:
+        shared = "user, model, episode and turn" if "episode" in headers else "user, model and turn"
+    else:
+        shared = "time and values"
+    message = (
+        f"{counts['repeats']:,} of {rows:,} rows repeat another row's {shared}, "
+        f"for example for user {user!r}."
+    )
+    if counts["differing"]:
+        message += f" {counts['differing']:,} of them differ from it in other values."
+        if "episode" not in headers and "event" not in headers:
+            message += " If users had several conversations, name their column with --episode."
+    if dropped:
+        message += " They were dropped."
+    else:
+        message += " They are kept; if they were logged twice, add --drop-duplicates."
+    return [Notice("duplicate_rows", message)]
+
+
+def tied_times(counts: Counter[str], rows: int) -> list[Notice]:
+    if not counts["tied_times"]:
+        return []
+    message = (
+        f"{counts['tied_times']:,} of {rows:,} rows have the same time as another row of their "
+        "episode, so their order is arbitrary, and results by turn are blurred. Give --turn, or "
+        "a finer --time."
+    )
+    return [Notice("tied_times", message)]
+
+
+def many_prompt_types(sizes: NDArray[Any], header: str) -> list[Notice]:
+    types, singletons = int((sizes > 0).sum()), int((sizes == 1).sum())
+    if types <= _MANY_PROMPTS and (types <= _FEW_PROMPTS or 2 * singletons <= types):
+        return []
+    message = (
+        f"Column {header!r} has {types:,} prompt types, {singletons:,} of them on a single row. "
+        "Rare types make the split into performance and composition noisy. Merge them, or give "
+        "--prompt a coarser column."
+    )
+    return [Notice("many_prompt_types", message)]
+
+
+def blank_prompts(blanks: int, header: str) -> list[Notice]:
+    if not blanks:
+        return []
+    message = (
+        f"Column {header!r} is blank on {blanks:,} rows, which count as the prompt type "
+        f"{MISSING_LABEL!r}. Classify them if they are many."
+    )
+    return [Notice("missing_prompts", message)]

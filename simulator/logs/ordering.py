@@ -1,0 +1,189 @@
+"""Putting the rows of some whole users in order, and finding the repeats among them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+
+# Equally long arrays by role: user, episode, turn, time, model, prompt, score and so on.
+Arrays = dict[str, NDArray[Any]]
+
+_VALUES = ("model", "prompt", "segment", "response", "ending", "score")
+
+
+def take(arrays: Arrays, chosen: NDArray[Any]) -> Arrays:
+    return {role: values[chosen] for role, values in arrays.items()}
+
+
+def run_starts(*keys: NDArray[Any]) -> NDArray[np.bool_]:
+    """Marks the rows that differ from the row before in some key."""
+    starts = np.zeros(len(keys[0]), bool)
+    starts[:1] = True
+    for key in keys:
+        starts[1:] |= key[1:] != key[:-1]
+    return starts
+
+
+def _count_within(starts: NDArray[np.bool_], steps: NDArray[np.bool_]) -> NDArray[np.int32]:
+    """Counts `steps` from 0, starting again at each of `starts`."""
+    total = np.cumsum(steps, dtype=np.int32)
+    return total - np.maximum.accumulate(np.where(starts, total, 0))
+
+
+def _ranks(values: NDArray[Any]) -> NDArray[np.int64]:
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _joined(major: NDArray[Any], minor: NDArray[Any]) -> NDArray[np.int64]:
+    """One key that sorts as two non-negative keys do."""
+    width = int(minor.max()) + 1
+    if (int(major.max()) + 1) * width >= 2**63:
+        return _joined(_ranks(major), _ranks(minor))
+    return major.astype(np.int64, copy=False) * width + minor
+
+
+def _stable_order(key: NDArray[np.int64]) -> NDArray[np.int64]:
+    # Sorting keys that carry their row number is several times quicker than an argsort.
+    bits = len(key).bit_length()
+    if int(key.max()).bit_length() + bits > 63:
+        key = _ranks(key)
+    packed = (key << bits) | np.arange(len(key))
+    packed.sort()
+    return packed & ((1 << bits) - 1)
+
+
+def id_codes(ids: Any, natural: bool = False) -> NDArray[np.int64]:
+    """Non-negative codes for an Arrow column of ids, which keep the order of numbers.
+
+    Text goes by length and then alphabet, or, more slowly, in `natural` order.
+    """
+    if pa.types.is_integer(ids.type):
+        numbers = ids.to_numpy()
+        low = int(numbers.min())
+        return numbers - low if int(numbers.max()) - low < 2**31 else _ranks(numbers)
+    encoded = ids.dictionary_encode().combine_chunks()
+    name = pl.col("name")
+    key = name.str.len_bytes()
+    if natural:
+        padded = name.str.to_lowercase().str.replace_all("[0-9]+", "0" * 20 + "${0}")
+        key = padded.str.replace_all("0*([0-9]{20})", "${1}")
+    names = pl.DataFrame({"name": pl.Series(encoded.dictionary)})
+    order = names.select(pl.arg_sort_by(key.alias("key"), name)).to_series().to_numpy()
+    ranks = np.empty(len(order), np.int64)
+    ranks[order] = np.arange(len(order))
+    return ranks[encoded.indices.to_numpy()]
+
+
+def look_like_counters(users: NDArray[Any], episodes: NDArray[Any]) -> bool:
+    """Whether most users' first episode has a number that another user has too. Ids do not."""
+    order = _stable_order(_joined(users, episodes))
+    users, episodes = users[order], episodes[order]
+    numbers, holders = np.unique(episodes[run_starts(users, episodes)], return_counts=True)
+    firsts = episodes[run_starts(users)]
+    return bool(np.mean(holders[np.searchsorted(numbers, firsts)] > 1) > 0.5)
+
+
+def rank_conversations(arrays: Arrays) -> NDArray[np.int32]:
+    """Number each user's conversations from 0, by their first time, and else by their code."""
+    order = _stable_order(_joined(arrays["user"], arrays["episode"]))
+    users = arrays["user"][order]
+    starts = run_starts(users, arrays["episode"][order])
+    owners = users[starts]
+    ranks = _count_within(run_starts(owners), np.ones(len(owners), bool))
+    if "time" in arrays:
+        began = np.minimum.reduceat(arrays["time"][order], np.flatnonzero(starts))
+        ranks[_stable_order(_joined(owners, _ranks(began)))] = ranks.copy()
+    episodes = np.empty(len(order), np.int32)
+    episodes[order] = ranks[np.cumsum(starts) - 1]
+    return episodes
+
+
+def _fingerprints(arrays: Arrays, roles: tuple[str, ...]) -> NDArray[np.uint64]:
+    """A 64-bit hash of each row, by SplitMix64's mixing function."""
+    mixed = np.zeros(len(arrays["user"]), np.uint64)
+    for values in (arrays[role] for role in roles if role in arrays):
+        if values.dtype.kind == "f":
+            values = np.where(np.isnan(values), np.inf, values + 0.0).view(np.int64)
+        mixed += values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+            mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return mixed
+
+
+def _break_ties(arrays: Arrays, starts: NDArray[np.bool_]) -> None:
+    """Order tied rows by model and time, and then by a hash, which favours no prompt or score."""
+    tied = np.flatnonzero(~(starts & np.append(starts[1:], True)))
+    rows = take(arrays, tied)
+    keys = {
+        "group": np.cumsum(starts[tied]),
+        "model": rows["model"] if "turn" in rows else None,
+        "unscored": np.isnan(rows["score"]) if "score" in rows and "turn" in rows else None,
+        "time": rows.get("time"),
+        "content": _fingerprints(rows, ("user", "episode", "turn", "time", *_VALUES)),
+        "event": rows.get("event"),
+    }
+    frame = pl.DataFrame({name: key for name, key in keys.items() if key is not None})
+    order = frame.select(pl.arg_sort_by(frame.columns)).to_series().to_numpy()
+    for role, values in rows.items():
+        arrays[role][tied] = values[order]
+
+
+def _originals(arrays: Arrays, starts: NDArray[np.bool_]) -> NDArray[np.int64] | None:
+    """For each sorted row, the first row that it repeats, or else itself. None if none repeats."""
+    index = np.arange(len(starts))
+    if "event" in arrays:
+        keys = _fingerprints(arrays, ("user", "event"))
+        ordered = np.sort(keys[arrays["event"] != 0])
+        if run_starts(ordered).all():
+            return None
+        _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        return np.where(arrays["event"] == 0, index, firsts[inverse])
+    if starts.all():
+        return None
+    same = arrays["model"] if "turn" in arrays else _fingerprints(arrays, _VALUES)
+    return np.maximum.accumulate(np.where(starts | run_starts(same), index, 0))
+
+
+@dataclass(frozen=True)
+class Arranged:
+    """`counts` has `repeats`, those of them that are `differing`, and rows with `tied_times`."""
+
+    arrays: Arrays
+    counts: Counter[str]
+    repeated_user: int | None = None
+
+
+def arrange(arrays: Arrays, drop_duplicates: bool) -> Arranged:
+    """Sort by user, episode and turn, and derive turns from times where there are none."""
+    key = _joined(arrays["user"], arrays["episode"]) if "episode" in arrays else arrays["user"]
+    by_time = "turn" not in arrays and "time" in arrays
+    if "turn" in arrays or by_time:
+        key = _joined(key, _ranks(arrays["time"]) if by_time else arrays["turn"])
+    order = _stable_order(key)
+    arrays = take(arrays, order)
+    starts = run_starts(key[order]) if "turn" in arrays or by_time else np.ones(len(key), bool)
+    if not starts.all():
+        _break_ties(arrays, starts)
+
+    counts: Counter[str] = Counter()
+    repeated_user = None
+    fresh = np.ones(len(key), bool)
+    originals = _originals(arrays, starts)
+    if originals is not None and not (fresh := originals == np.arange(len(key))).all():
+        copies, models = take(arrays, ~fresh), take(arrays, originals[~fresh])
+        differing = _fingerprints(copies, _VALUES) != _fingerprints(models, _VALUES)
+        counts.update(repeats=len(differing), differing=int(differing.sum()))
+        repeated_user = int(copies["user"][0])
+    if by_time:
+        counts["tied_times"] = int((fresh & ~starts).sum())
+        episodes = run_starts(*(arrays[role] for role in ("user", "episode") if role in arrays))
+        # A repeat takes the turn before it, so that it does not delay the turns after.
+        arrays["turn"] = _count_within(episodes, fresh)
+    arrays.pop("event", None)
+    if drop_duplicates and counts["repeats"]:
+        arrays = take(arrays, fresh)
+    return Arranged(arrays, counts, repeated_user)
