@@ -194,10 +194,14 @@ Value = str | int | float
 
 @dataclass(frozen=True)
 class Axis:
-    """A varied path with its listed `values`, or, in a sampled sweep, the two ends of its range."""
+    """A varied path with its listed `values`, or, in a sampled sweep, the two ends of its range.
+
+    `bare_range` says that it was written `start:stop`, without a count, which a grid must refuse.
+    """
 
     path: str
     values: tuple[Value, ...]
+    bare_range: bool = False
 
 
 @dataclass(frozen=True)

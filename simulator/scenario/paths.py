@@ -1,0 +1,157 @@
+"""Finds the places in a scenario that a dotted path such as `users.*.sensitivity` names."""
+
+import difflib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from simulator.messages import suggest
+from simulator.scenario.grammar import grammar_of
+from simulator.scenario.resolved import RESERVED
+from simulator.scenario.shapes import Either, ListOf, MapOf, Probabilities, Record, Shape
+from simulator.scenario.tree import Place, Refusal, child, describe, dotted, fetch
+
+_DECLARED_UNDER = {"prompt": "prompts", "response": "responses", "model": "models"}
+
+
+@dataclass(frozen=True)
+class Target:
+    """A place, with the shape of its value and of what holds it.
+
+    `spelt_out` lists the abbreviations on the way that must be written in full to reach it.
+    """
+
+    place: Place
+    shape: Shape
+    holder: Shape | None = None
+    spelt_out: tuple[tuple[Place, Any], ...] = ()
+
+    def into(self, key: str | int, shape: Shape, holder: Shape) -> "Target":
+        return Target((*self.place, key), shape, holder, self.spelt_out)
+
+
+def find(tree: dict[str, Any], path: str) -> list[Target]:
+    parts = path.split(".")
+    return list(_walk(tree, tree, Target((), grammar_of(tree)), parts))
+
+
+def names_for(tree: dict[str, Any], over: str, place: Place) -> list[str]:
+    """The names that the keys of the map at `place` can have."""
+    if over in _DECLARED_UNDER:
+        return _names_in(tree.get(_DECLARED_UNDER[over]))
+    if over == "move":
+        return [*_names_in(tree.get("prompts")), *RESERVED]
+    if over == "state":
+        return _names_in(fetch(tree, (*place[:2], "states")))
+    if over == "memory":
+        memory = fetch(tree, place[:3])
+        rules = child(memory, "rules")
+        rows = [child(rule, "become") for rule in rules] if isinstance(rules, list) else []
+        rows.insert(0, child(memory, "start"))
+    else:
+        classifier = fetch(tree, ("flaws", "classifier"))
+        rows = [tree.get("prompts"), *(classifier.values() if isinstance(classifier, dict) else ())]
+    return list(dict.fromkeys(name for row in rows for name in _names_in(row)))
+
+
+def _names_in(node: Any) -> list[str]:
+    items = node if isinstance(node, dict | list) else [node]
+    return [str(item) for item in items if isinstance(item, str | int)]
+
+
+def _walk(tree: dict[str, Any], node: Any, at: Target, parts: list[str]) -> Iterator[Target]:
+    if not parts:
+        yield at
+        return
+    shape, written = at.shape, node
+    if isinstance(shape, Either):
+        shape, node = _choose(tree, shape, node, parts)
+    if isinstance(shape, ListOf) and shape.bare and isinstance(node, str):
+        node = [node]
+    if node is not written:
+        at = Target(at.place, shape, at.holder, (*at.spelt_out, (at.place, node)))
+    if not isinstance(shape, Probabilities | ListOf) and isinstance(shape, Record | MapOf):
+        _expect_map(node, at.place)
+    if isinstance(shape, Record):
+        if parts[0] not in shape.fields:
+            raise Refusal(shape.why_unknown(parts[0]), (*at.place, parts[0]))
+        inner = at.into(parts[0], shape.fields[parts[0]].shape, shape)
+        yield from _walk(tree, child(node, parts[0]), inner, parts[1:])
+    elif isinstance(shape, ListOf):
+        for index in _indices(node, parts[0], at.place):
+            yield from _walk(tree, node[index], at.into(index, shape.item, shape), parts[1:])
+    elif isinstance(shape, MapOf):
+        names, rest = _keys(tree, node, shape, parts, at.place)
+        for name in names:
+            yield from _walk(tree, child(node, name), at.into(name, shape.item, shape), rest)
+    else:
+        cause = f"is one value, with no {describe(parts[0])} inside. End the path there."
+        raise Refusal(cause, at.place)
+
+
+def _expect_map(node: Any, place: Place) -> None:
+    if node is not None and not isinstance(node, dict):
+        raise Refusal(f"expected a map, found {describe(node)}. Correct it in the file.", place)
+
+
+def _choose(tree: dict[str, Any], shape: Either, node: Any, parts: list[str]) -> tuple[Shape, Any]:
+    """The form that a path can go into, and the value as that form writes it."""
+    if shape.when is dict:
+        if isinstance(node, dict) or node is None:
+            return shape.special, node
+        if isinstance(shape.special, MapOf):  # one chance for all is the same chance for each
+            names = names_for(tree, str(shape.special.over), ())
+            return shape.special, dict.fromkeys(names, node)
+        return shape.special, {}
+    # A habit: a plain distribution is the same as one rule without a condition.
+    into_rule = len(parts) > 1 and parts[1] in ("when", "next")
+    if not isinstance(node, list):
+        if into_rule:
+            return shape.special, [] if node is None else [{"next": node}]
+        return shape.usual, node
+    is_plain = len(node) == 1 and child(node[0], "next") and not child(node[0], "when")
+    if is_plain and not into_rule and parts != ["0"]:
+        return shape.usual, node[0]["next"]
+    return shape.special, node
+
+
+def _indices(node: Any, part: str, place: Place) -> range:
+    if not isinstance(node, list) or not node:
+        raise Refusal("has no items to choose from. Set the whole list.", place)
+    if part == "*":
+        return range(len(node))
+    if part.isascii() and part.isdigit() and len(part) < 10 and int(part) < len(node):
+        return range(int(part), int(part) + 1)
+    raise Refusal(f"has no item {describe(part)}. Use 0 to {len(node) - 1}, or *.", place)
+
+
+def _keys(
+    tree: dict[str, Any], node: Any, shape: MapOf, parts: list[str], place: Place
+) -> tuple[list[str], list[str]]:
+    """The keys that the start of `parts` names, and the parts that are left."""
+    if shape.over == "path":
+        return [".".join(parts)], []
+    known = list(node or ()) if shape.over is None else names_for(tree, shape.over, place)
+    if parts[0] == "*":
+        if not known:
+            raise Refusal(f"has no {shape.noun} for * to match. Set the whole map.", place)
+        return known, parts[1:]
+    # Names can hold dots, so the longest that exists wins: gpt-4.1 before gpt-4.
+    is_leaf = not isinstance(shape.item, Record | MapOf)
+    guesses = [parts] if is_leaf else [parts[:end] for end in range(len(parts), 0, -1)]
+    for guess in guesses:
+        if (name := ".".join(guess)) in known:
+            return [name], parts[len(guess) :]
+    name = ".".join(parts) if is_leaf else _likely_name(parts, shape.item)
+    if shape.over == "label" and not difflib.get_close_matches(name, known, cutoff=0.8):
+        return [name], []
+    fix = suggest(name, known) if known else f"Set the whole of {dotted(place)}."
+    raise Refusal(f"has no {describe(name)}. {fix}", place)
+
+
+def _likely_name(parts: list[str], item: Shape) -> str:
+    if isinstance(item, Record):
+        ends = [end for end in range(1, len(parts)) if parts[end] in item.fields]
+        if ends:
+            return ".".join(parts[: ends[0]])
+    return parts[0]

@@ -1,0 +1,156 @@
+"""Turns a scenario's typed values into its frozen form, checking what spans several keys."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from simulator.scenario import limits, measurement
+from simulator.scenario.dynamics import Dynamics, Written
+from simulator.scenario.findings import Findings
+from simulator.scenario.reachability import warn_of_dead_rules
+from simulator.scenario.resolved import (
+    RESERVED,
+    Analysis,
+    Design,
+    DiscreteScenario,
+    LinearModel,
+    LinearScenario,
+    LinearSegment,
+    Scenario,
+)
+from simulator.scenario.tree import Place
+from simulator.scenario.vocabulary import Vocabulary, normalised, with_remainder
+
+
+def resolve(written: Written, default_name: str, findings: Findings) -> Scenario:
+    models = Vocabulary("model", written.get("models"), findings)
+    design = _design(written.get("design") or {}, models, findings)
+    common = {
+        "name": written.get("name", default_name),
+        "description": written.get("description"),
+        "seed": written.get("seed", 0),
+        "design": design,
+        "calendar": measurement.calendar(written.get("calendar"), design, findings),
+        "sweep": written.get("sweep"),
+    }
+    build = _linear if written.get("kind") == "linear" else _discrete
+    scenario = build(written, common, models, findings)
+    _check_sizes(scenario, findings)
+    findings.raise_faults()
+    if isinstance(scenario, DiscreteScenario):
+        warn_of_dead_rules(scenario, findings)
+    notices = findings.notices()
+    return replace(scenario, notices=notices) if notices else scenario
+
+
+def _discrete(
+    written: Written, common: dict[str, Any], models: Vocabulary, findings: Findings
+) -> Scenario:
+    dynamics = Dynamics(written, findings)
+    shares = _segment_shares(written.get("users") or {}, findings)
+    return DiscreteScenario(
+        **common,
+        analysis=_analysis(written.get("analysis") or {}, dynamics.metrics, models),
+        prompts=dynamics.prompts.names,
+        metrics=dynamics.metrics.names,
+        responses=dynamics.scores(written.get("responses") or {}),
+        models={
+            name: dynamics.model(model, ("models", name))
+            for name, model in _entries(written, "models")
+        },
+        users={
+            name: dynamics.segment(segment, shares[name], ("users", name))
+            for name, segment in _entries(written, "users")
+        },
+        benchmarks={
+            name: measurement.benchmark(entry, ("benchmarks", name), dynamics, common["design"])
+            for name, entry in _entries(written, "benchmarks")
+        },
+        flaws=measurement.flaws(written.get("flaws"), dynamics, models),
+    )
+
+
+def _linear(
+    written: Written, common: dict[str, Any], models: Vocabulary, findings: Findings
+) -> Scenario:
+    metrics = Vocabulary("metric", ["response"], findings)
+    shares = _segment_shares(written.get("users") or {}, findings)
+    return LinearScenario(
+        **common,
+        analysis=_analysis(written.get("analysis") or {}, metrics, models),
+        models={name: LinearModel(**_terms(model)) for name, model in _entries(written, "models")},
+        users={
+            name: LinearSegment(shares[name], **_terms(segment))
+            for name, segment in _entries(written, "users")
+        },
+    )
+
+
+def _terms(written: Written) -> dict[str, Any]:
+    return {key: written.get(key) for key in ("intercept", "sensitivity", "noise")}
+
+
+def _entries(written: Written, key: str) -> list[tuple[str, Written]]:
+    return [(name, entry) for name, entry in (written.get(key) or {}).items() if entry is not None]
+
+
+def _design(written: Written, models: Vocabulary, findings: Findings) -> Design:
+    place, given = ("design", "split"), written.get("split")
+    if given is None:
+        split = {name: 1 / len(models.names) for name in models.names}
+    else:
+        before = len(findings.faults)
+        split = models.distribution(given, place)
+        if len(findings.faults) == before and None not in given.values():
+            for name in models.names:
+                if name not in split:
+                    cause = f"gives {name!r} no users. Give every model a share above 0."
+                    findings.fault(place, cause)
+    users, turns, episodes = (written.get(key) or 1 for key in ("users", "turns", "episodes"))
+    return Design(users, turns, episodes, split)
+
+
+def _analysis(written: Written, metrics: Vocabulary, models: Vocabulary) -> Analysis:
+    metrics.check(written.get("metric"), ("analysis", "metric"))
+    models.check(written.get("control"), ("analysis", "control"))
+    return Analysis(
+        metric=written.get("metric") or next(iter(metrics.names), ""),
+        weighting=written.get("weighting", "pooled"),
+        control=written.get("control") or next(iter(models.names), ""),
+    )
+
+
+def _segment_shares(users: Written, findings: Findings) -> Mapping[str, float]:
+    if not users or any(user is None or user.get("share", 0) is None for user in users.values()):
+        return dict.fromkeys(users, 0.0)
+    shares = with_remainder({name: user.get("share") for name, user in users.items()})
+    for name, user in users.items():
+        if "share" not in user and not shares[name]:
+            cause = "has no users, as the other segments' shares leave none. Give it a share."
+            findings.warn("empty_segment", ("users", name), cause)
+    return normalised(shares, ("users",), findings, "segments' shares")
+
+
+def _check_sizes(scenario: Scenario, findings: Findings) -> None:
+    def check(place: Place, limit: int, *factors: tuple[str, int]) -> None:
+        if (cells := math.prod([size for _, size in factors])) > limit:
+            names = " x ".join(name for name, _ in factors)
+            sizes = " x ".join(f"{size:,}" for _, size in factors)
+            cause = f"{names} is {sizes} = {cells:,}. The limit is {limit:,}: reduce one of them."
+            findings.fault(place, cause)
+
+    models, segments = ("models", len(scenario.models)), ("segments", len(scenario.users))
+    steps = ("episodes", scenario.design.episodes), ("turns", scenario.design.turns)
+    check(("design",), limits.STEPS, *steps)
+    if isinstance(scenario, LinearScenario):
+        check(("design",), limits.LINEAR_CELLS, models, segments, *steps)
+        return
+    pairs = ("prompts", len(scenario.prompts)), ("responses", len(scenario.responses))
+    moves = "(prompts + 3)", len(scenario.prompts) + len(RESERVED)
+    states = "states", max([1, *(len(segment.states) for segment in scenario.users.values())])
+    remembered = [len(model.memory.names) for model in scenario.models.values() if model.memory]
+    memories = "memories", max([1, *remembered])
+    check(("design",), limits.COUNT_CELLS, models, segments, *steps, *pairs)
+    check(("users",), limits.USER_CELLS, segments, states, states, moves, *pairs)
+    check(("models",), limits.MEMORY_CELLS, models, segments, memories, memories, *pairs)

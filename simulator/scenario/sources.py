@@ -1,0 +1,107 @@
+"""Finds and reads a scenario: a file, a shipped name, or the manifest of a run or a sweep."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from simulator.messages import InputError, printable, suggest
+from simulator.scenario import limits
+from simulator.scenario.tree import Refusal, describe, from_python
+
+MANIFEST = "manifest.json"
+_MANIFEST_FORMAT = 1
+_SUFFIXES = (".yaml", ".yml")
+
+
+def shipped() -> dict[str, Path]:
+    """The scenarios that come with the package, by name."""
+    package = Path(__file__).resolve().parent
+    folder = package / "shipped"
+    if not folder.is_dir():
+        folder = package.parents[1] / "scenarios"
+    return dict(sorted((path.stem, path) for path in folder.glob("*.yaml")))
+
+
+def locate(source: str | os.PathLike[str]) -> Path:
+    # os.path, unlike pathlib, says no to a name that is too long or holds a NUL.
+    name = os.fsdecode(source)
+    path = os.path.expanduser(name) if "\0" not in name else name
+    is_folder = os.path.isdir(path)
+    if os.path.exists(path) and not is_folder:
+        return Path(path)
+    candidates = [os.path.join(path, MANIFEST)] if is_folder else []
+    for candidate in (*candidates, *(path + suffix for suffix in _SUFFIXES)):
+        if os.path.isfile(candidate):
+            return Path(candidate)
+    known = shipped()
+    if name in known:
+        return known[name]
+    if is_folder:
+        cause = f"is a folder without a {MANIFEST}. Name a scenario file, or a run's folder."
+    else:
+        options = [*known, *_neighbours(path)]
+        cause = f"is neither a file nor a shipped scenario. {suggest(name, options)}"
+    raise InputError(printable(f"{name[:300] or repr(name)}: {cause}"))
+
+
+def _neighbours(path: str) -> list[str]:
+    folder = os.path.dirname(path)
+    try:
+        names = sorted(os.listdir(folder or "."))
+    except (OSError, ValueError):
+        return []
+    return [os.path.join(folder, name) for name in names if name.endswith(_SUFFIXES)][:200]
+
+
+def read(path: Path) -> tuple[Any, list[Refusal]]:
+    """The file's tree, and the faults that did not stop us from building it."""
+    from simulator.scenario import yaml_text
+
+    limit = limits.MANIFEST_BYTES if path.name == MANIFEST else limits.FILE_BYTES
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise Refusal(f"cannot be read: {error.strerror}. Check its permissions.") from None
+    if len(data) > limit:
+        raise Refusal(f"is over {limit // 2**20} MB, the limit. Is it a scenario file?")
+    text = yaml_text.decode(data)
+    document = _json_object(text)
+    if path.name == MANIFEST or document.get("tool") == "simulator":
+        return _scenario_of(document), []
+    try:
+        return yaml_text.parse(text)
+    except Refusal:
+        if not document:
+            raise
+        return from_python(document), []  # JSON has escapes that YAML lacks
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    try:
+        document = json.loads(text, object_pairs_hook=_without_duplicates)
+    except (ValueError, RecursionError):
+        return {}
+    return document if isinstance(document, dict) else {}
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    entries = dict(pairs)
+    if len(entries) < len(pairs):
+        raise ValueError("duplicate key")
+    return entries
+
+
+def _scenario_of(manifest: dict[str, Any]) -> Any:
+    if manifest.get("tool") != "simulator":
+        raise Refusal("is damaged, or is not simulator's manifest. Name the scenario file instead.")
+    version = manifest.get("format")
+    if version != _MANIFEST_FORMAT:
+        raise Refusal(
+            f"has format {describe(version)}, and this release reads format {_MANIFEST_FORMAT}. "
+            "Upgrade simulator."
+        )
+    if not isinstance(manifest.get("scenario"), dict):
+        raise Refusal("holds no scenario. Name the folder of a run or a sweep.")
+    return from_python(manifest["scenario"])
