@@ -41,6 +41,16 @@ def json_lines(path: Path, *, numbers_as_text: bool = False) -> Iterator[tuple[i
                 yield number, parse_json(line, path, number, numbers_as_text=numbers_as_text)
 
 
+def json_document(path: Path) -> Any:
+    """The file's one JSON value, or None if it is JSON Lines."""
+    with open_text(path) as text:
+        content = text.read().strip()
+    first, _, rest = content.partition("\n")
+    if first.rstrip().endswith("}") and rest.lstrip().startswith("{"):
+        return None
+    return parse_json(content, path)
+
+
 def flatten(record: dict[str, Any]) -> dict[str, Any]:
     """Give nested values dotted names, such as `metadata.topic`."""
     if dict not in map(type, record.values()):

@@ -105,7 +105,7 @@ class Vocabulary:
                 chunk.refuse(self.role, pl.Series(np.isin(physical, used[blank])), advice)
         lookup = np.zeros(len(counts), np.int16)
         lookup[used] = [
-            self._codes.setdefault(self._blank if empty else name, len(self._codes))
+            self._codes.setdefault((self._blank or "") if empty else name, len(self._codes))
             for name, empty in zip(names, blank, strict=True)
         ]
         self._check_size(chunk, [name for name in self._codes if name != self._blank])

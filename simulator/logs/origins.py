@@ -49,7 +49,8 @@ def locate(source: Source, assignments: Source | None) -> Origin:
         folder, manifest = ours
         if manifest["kind"] == "run":
             return _run(origin, folder, manifest)
-        known = {key: manifest.get(key) for key in ("metric", "control", "split", "weighting")}
+        keys = ("metric", "control", "split", "weighting")
+        known: dict[str, Any] = {key: manifest.get(key) for key in keys}
         origin = replace(origin, protected=True, **known)
     if path.is_dir() and (events := _table_named(path, "events")):
         if assignments is None:

@@ -79,7 +79,7 @@ class Spill:
         if self._pending:
             self._flush()
         starts, rows = [0], 0
-        for bucket, size in enumerate(self._sizes):
+        for bucket, size in enumerate(self._sizes.tolist()):
             if rows and size and rows + size > BATCH_ROWS:
                 starts.append(bucket)
                 rows = 0

@@ -16,7 +16,7 @@ from simulator.logs.chunks import Chunk, Part
 from simulator.logs.columns import find_column, header_key, require_column
 from simulator.logs.delimited import DelimitedFile
 from simulator.logs.jsonlines import JsonFile
-from simulator.logs.text import COMPRESSED_SUFFIXES, first_bytes, open_text, reading
+from simulator.logs.text import COMPRESSED_SUFFIXES, first_bytes, first_text, reading
 from simulator.logs.typed import ArrowTable, PandasFrame, ParquetFile, PolarsFrame, arrow_file
 from simulator.messages import InputError, Notice, listing
 
@@ -175,8 +175,7 @@ def _file(path: Path, expected: Collection[str], protected: bool) -> Part:
         return arrow_file(path)
     if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path}: this is a workbook or a zip archive. Save the table as CSV.")
-    with open_text(path) as text:
-        head = text.read(4096).lstrip()
+    head = first_text(path)
     if re.match(r"\[\s*[{\]]", head):
         return JsonFile(path, array=True)
     if re.match(r'\{\s*["}]', head) or data_suffix(path) in (".json", ".jsonl", ".ndjson"):

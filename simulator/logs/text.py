@@ -84,3 +84,8 @@ def open_text(path: Path) -> Iterator[IO[str]]:
         errors = _WINDOWS_FALLBACK if encoding == "utf-8-sig" else "strict"
         with io.TextIOWrapper(_unpacked(path), encoding, errors) as text:
             yield text
+
+
+def first_text(path: Path) -> str:
+    with open_text(path) as text:
+        return text.read(4096).lstrip()

@@ -13,7 +13,7 @@ _ADVICE = "Write times as 2024-02-01T13:45:00Z, or as seconds since 1970."
 _ISO_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _YEAR_FIRST = r"^(?<year>\d{4})[-/.](?<month>\d\d?)[-/.](?<day>\d\d?)"
-_YEAR_LAST = r"^(?<first>\d\d?)[-/.](?<second>\d\d?)[-/.](?<year>\d{4}|\d\d)\b"
+_YEAR_LAST = r"^(?<first>\d\d?)[-/.](?<second>\d\d?)[-/.](?<year>\d{4}|\d\d)"
 _DAY_THEN_NAME = r"^(?<day>\d\d?)\.?[ -](?<month>[a-z]{3})[a-z]*\.?,?[ -](?<year>\d{4})"
 _NAME_THEN_DAY = r"^(?<month>[a-z]{3})[a-z]*\.? (?<day>\d\d?),? (?<year>\d{4})"
 _CLOCK = (
@@ -57,6 +57,8 @@ class Times:
 
     def _from_words(self, chunk: Chunk, text: pl.Series) -> pl.Series:
         text = text.str.to_lowercase().str.replace_all(r"\s", " ")
+        # 24-02-13 may well start with its year.
+        text = text.set(text.str.contains(r"^\d\d?-\d\d?-\d\d(\D|$)"), None)
         patterns = [_YEAR_FIRST, _DAY_THEN_NAME, _NAME_THEN_DAY]
         if text.str.contains(_YEAR_LAST + _CLOCK).any():
             if self._day_first is None:
@@ -74,7 +76,7 @@ class Times:
         """A day above 12 settles it. Dates that then do not fit are refused by row."""
         for chunk in self._whole_column():
             text = label_text(chunk, "time").str.strip_chars().str.to_lowercase()
-            fields = text.str.extract_groups(_YEAR_LAST.removesuffix(r"\b")).struct
+            fields = text.str.extract_groups(_YEAR_LAST).struct
             for name in ("first", "second"):
                 if (fields[name].cast(pl.Int32, strict=False) > 12).any():
                     return name == "first"
