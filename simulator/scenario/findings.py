@@ -5,7 +5,7 @@ from typing import Any
 
 from simulator.messages import InputError, Notice, printable
 from simulator.scenario import limits
-from simulator.scenario.tree import Place, Refusal, dotted, line_of
+from simulator.scenario.tree import Place, Refusal, dotted, fetch, line_of
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,9 @@ class Origin:
             for changed, label in reversed(self.settings):
                 if place[: len(changed)] == changed:
                     return 0, printable(f"{label}: {what}")
-            inside = [label for changed, label in self.settings if changed[: len(place)] == place]
+            # A key that the file lacks may be wanted by a map that a setting created.
+            scope = place if fetch(self.tree, place[:-1]) is not None else place[:-1]
+            inside = [label for changed, label in self.settings if changed[: len(scope)] == scope]
             if inside:
                 what += f" This is after {', '.join(dict.fromkeys(inside))}."
         line = refusal.line or line_of(self.tree, place)

@@ -10,6 +10,7 @@ from simulator.scenario.shapes import (
     CHANCE,
     NAME,
     Choice,
+    Condition,
     Either,
     Field,
     ListOf,
@@ -55,7 +56,7 @@ def _names(noun: str) -> ListOf:
 
 
 def _rules(conditions: tuple[str, ...], **outcomes: Field) -> ListOf:
-    when = Record({key: Field(_names("names"), f"a {key}, or a list") for key in conditions})
+    when = Condition({key: Field(_names("names"), f"a {key}, or a list") for key in conditions})
     rule = Record({"when": Field(when, "the condition; a key left out matches all"), **outcomes})
     return ListOf(rule, "rules")
 
@@ -283,7 +284,7 @@ def grammar_of(tree: dict[str, Any]) -> Record:
 
 def json_schema() -> Schema:
     """A JSON Schema of the scenario file, for editors. Sums and names are the loader's job."""
-    ignored = {"patternProperties": {r"^(x-|\$schema)": {}}}
+    ignored: Schema = {"patternProperties": {r"^(x-|\$schema)": {}}}
     schema = {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": f"simulator scenario, format {FORMAT}",

@@ -70,7 +70,7 @@ def _walk(tree: dict[str, Any], node: Any, at: Target, parts: list[str]) -> Iter
         node = [node]
     if node is not written:
         at = Target(at.place, shape, at.holder, (*at.spelt_out, (at.place, node)))
-    if not isinstance(shape, Probabilities | ListOf) and isinstance(shape, Record | MapOf):
+    if isinstance(shape, Record | MapOf) and not isinstance(shape, Probabilities):
         _expect_map(node, at.place)
     if isinstance(shape, Record):
         if parts[0] not in shape.fields:

@@ -118,10 +118,13 @@ def name(value: object) -> str:
 
 def duration(value: object) -> float:
     """Seconds."""
-    text = str(value).translate(_LOOKALIKES).strip().lower() if not _nested(value) else ""
+    written = "" if isinstance(value, dict | list) else str(value)
+    text = written.translate(_LOOKALIKES).strip().lower()
     if (bare := exact(text)) is not None:
         if bare == 0:
             return 0.0
+        if bare < 0:
+            raise Refusal(f"{text} is negative. Write a duration such as 14d.")
         raise Refusal(f"{text} has no unit. Write {text}d, {text}h, {text}min or {text}s.")
     parts = _DURATION_PART.findall(text) if len(text) <= limits.NAME_LENGTH else []
     if not parts or _DURATION_PART.sub("", text) or any(unit not in _SECONDS for _, unit in parts):
@@ -133,10 +136,6 @@ def duration(value: object) -> float:
     if not math.isfinite(seconds):
         raise Refusal(f"{describe(value)} is too long. Shorten it.")
     return seconds
-
-
-def _nested(value: object) -> bool:
-    return isinstance(value, dict | list)
 
 
 def moment(value: object) -> datetime:

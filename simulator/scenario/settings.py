@@ -108,9 +108,17 @@ class Editor:
         elif isinstance(target.holder, Record) and place[-1] == "share":
             self._pin(place[:-2], None, str(place[-2]), value, label)
         else:
-            self.tree = replaced(self.tree, place, value)
+            if value is None and isinstance(target.holder, Record):
+                self._remove(place)
+            else:
+                self.tree = replaced(self.tree, place, value)
             for inner in [inner for inner in self._pinned if inner[: len(place)] == place]:
                 del self._pinned[inner]
+
+    def _remove(self, place: Place) -> None:
+        if owner := fetch(self.tree, place[:-1]):
+            rest = {key: value for key, value in owner.items() if key != place[-1]}
+            self.tree = replaced(self.tree, place[:-1], rest)
 
     def _pin(self, place: Place, over: str | None, name: str, value: Any, label: str) -> None:
         probability = CHANCE.convert(value, place, Findings(Origin(label)))

@@ -240,6 +240,17 @@ class Record(Shape):
         }
 
 
+class Condition(Record):
+    """A rule's `when`. A key left blank by mistake would match everything, so it is refused."""
+
+    def convert(self, value: Any, place: Place, findings: Findings) -> dict[str, Any]:
+        conditions = super().convert(value, place, findings)
+        for key in value:
+            if key in self.fields and key not in conditions:
+                findings.fault((*place, key), "has no value. Give a name, or leave the key out.")
+        return conditions
+
+
 def _check_count(count: int, noun: str, least: int, most: int | None) -> None:
     if count < least:
         raise Refusal(f"has {count or 'no'} {noun}. Give at least {least}.")

@@ -75,11 +75,7 @@ def replaced(node: Any, place: Place, value: Any) -> Any:
     """A tree with `value` at `place`, which shares every other branch with `node`."""
     if not place:
         return value
-    copy: Any
-    if isinstance(place[0], int):
-        copy = list(node)
-    else:
-        copy = dict(node) if isinstance(node, dict) else {}
+    copy: Any = node.copy() if isinstance(node, list if isinstance(place[0], int) else dict) else {}
     copy[place[0]] = replaced(child(node, place[0]), place[1:], value)
     return copy
 

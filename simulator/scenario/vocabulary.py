@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from typing import Any
+from unicodedata import normalize
 
 from simulator.messages import listing, suggest
 from simulator.scenario.findings import Findings
@@ -65,8 +66,15 @@ class Vocabulary:
 
     def check(self, name: str | None, place: Place) -> None:
         if self.declared and name is not None and name not in self.order:
-            fix = self.if_empty if self.if_empty and not self.names else suggest(name, self.names)
-            self.findings.fault(place, f"unknown {self.noun} {describe(name)}. {fix}")
+            self.findings.fault(place, f"unknown {self.noun} {describe(name)}. {self._fix(name)}")
+
+    def _fix(self, name: str) -> str:
+        if self.if_empty and not self.names:
+            return self.if_empty
+        for known in self.names:
+            if normalize("NFKC", known) == normalize("NFKC", name):
+                return f"It only looks like {known!r}: copy the name from its declaration."
+        return suggest(name, self.names)
 
     def select(self, written: list[Any] | None, place: Place) -> tuple[str, ...] | None:
         """The listed names, once each and in the order of their declaration."""

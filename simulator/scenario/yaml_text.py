@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import yaml
+import yaml  # type: ignore[import-untyped]
 
 from simulator.scenario import limits
 from simulator.scenario.tree import LocatedList, LocatedMap, Place, Refusal, describe
@@ -26,7 +26,7 @@ _PLAIN_TAGS = {None, "!"} | {
 }
 _NULL_WORDS = ("null", "Null", "NULL")
 _UNPRINTABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
-_ODD_INDENT = re.compile("^ *[\xa0\u2000-\u200a\u202f\u3000]", re.MULTILINE)
+_ODD_SPACE = re.compile("^(?: *|[^#\n:]*:)[\xa0\u2000-\u200a\u202f\u3000]", re.MULTILINE)
 _BEFORE_COMMA = re.compile(r"[-+]?[0-9][0-9,.]*")
 _AFTER_COMMA = re.compile(r"[0-9][0-9.]*([eE][-+]?[0-9]+)? ?[%a-z]*")
 
@@ -55,18 +55,18 @@ def parse(text: str) -> tuple[Any, list[Refusal]]:
     try:
         tree = builder.document()
     except (yaml.YAMLError, ValueError) as error:
-        raise _odd_indent(text) or _syntax(error, text) from None
-    if builder.odd_keys and (refusal := _odd_indent(text)):
+        raise _odd_space(text) or _syntax(error, text) from None
+    if builder.odd_keys and (refusal := _odd_space(text)):
         raise refusal
     return tree, builder.faults
 
 
-def _odd_indent(text: str) -> Refusal | None:
-    found = _ODD_INDENT.search(text)
+def _odd_space(text: str) -> Refusal | None:
+    found = _ODD_SPACE.search(text)
     if not found:
         return None
     return Refusal(
-        f"is indented with the special space {found[0][-1]!a}. Use ordinary spaces.",
+        f"has the special space {found[0][-1]!a}. Use an ordinary one.",
         line=text.count("\n", 0, found.start()) + 1,
     )
 
@@ -77,6 +77,8 @@ def _syntax(error: Exception, text: str) -> Refusal:
     line = min(mark.line + 1, len(lines)) if mark else 1
     if re.match(r" *\t", lines[line - 1]):
         return Refusal("is indented with a tab, which YAML forbids. Use spaces.", line=line)
+    if lines[line - 1].startswith("```"):
+        return Refusal("is a Markdown fence. Remove the lines that start with ```.", line=line)
     cause = getattr(error, "problem", None) or str(error)
     if opened and opened.line + 1 < line:
         cause += f", in what starts on line {opened.line + 1}"
