@@ -126,7 +126,7 @@ class DelimitedFile:
         filler = (
             joined.str.contains(r"^[\s\x1f\x1a]*$|^[\s\x1f]*([\-=_]{2,}[\s\x1f]*)+$")
             | (joined == "\x1f".join(self._header))
-            | (joined.str.starts_with("#") & (sizes < width))
+            | (joined.str.contains(r"^(# |#[^\x1f]*$|```\w*$)") & (sizes < width))
         )
         overflow = rows.list.slice(width).list.join("").str.strip_chars() != ""
         ragged = ~filler & ((sizes < width) | overflow)

@@ -1,6 +1,6 @@
 """The first pass over a log: check every value, and shrink it to a narrow number."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from simulator.logs.numbers import MISSING_WORDS, Numbers
 from simulator.logs.rows import ENDINGS
 from simulator.logs.tables import Table
 from simulator.logs.times import Times
+from simulator.messages import InputError
 
 MOST_MODELS = 50
 MOST_PROMPTS = 1000
@@ -22,6 +23,15 @@ HIGHEST_COUNT = 100_000
 _TURN_ADVICE = (
     f"A turn is a whole number from 0 to {HIGHEST_COUNT:,}. Correct it, or order rows by --time."
 )
+_NO_ID = ["NA", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan", "\\N"]
+
+
+class ColumnError(InputError):
+    """A bad value, with its column's role, since some columns can be done without."""
+
+    def __init__(self, message: str, role: str = "") -> None:
+        super().__init__(message)
+        self.role = role
 
 
 def model_vocabulary() -> Vocabulary:
@@ -46,6 +56,7 @@ class Encoder:
         self._headers = headers
         self._integer_users = not text_users
         self._integer_episodes = "episode" in headers and table.holds_integers(headers["episode"])
+        self._integer_events = "event" in headers and table.holds_integers(headers["event"])
         self._scores = Numbers("score", missing)
         self._turns = Numbers("turn", advice=_TURN_ADVICE)
         self._times = Times(lambda: table.chunks({"time": headers["time"]}))
@@ -64,22 +75,26 @@ class Encoder:
         self.oversized_episode: str | None = None  # where the first is
 
     def encode(self, chunk: Chunk) -> pl.DataFrame:
-        count = len(chunk.frame)
-        encoded: dict[str, Any] = {role: v.encode(chunk) for role, v in self.vocabularies.items()}
-        if "user" in self._headers:
-            encoded["user"] = id_values(chunk, "user", self._integer_users)
-        else:
-            encoded["user"] = np.arange(self.rows, self.rows + count)
-        readers = {
+        readers: dict[str, Callable[[Chunk], Any]] = {
+            "user": lambda chunk: id_values(chunk, "user", self._integer_users),
+            **{role: vocabulary.encode for role, vocabulary in self.vocabularies.items()},
             "episode": self._episode,
             "turn": self._turn,
             "time": self._times.read,
             "score": lambda chunk: self._scores.read(chunk).fill_null(np.nan),
-            "event": _event,
+            "event": self._event,
             "ending": _ending,
         }
-        encoded |= {role: read(chunk) for role, read in readers.items() if role in self._headers}
-        self.rows += count
+        encoded = {}
+        for role, read in readers.items():
+            if role in self._headers:
+                try:
+                    encoded[role] = read(chunk)
+                except InputError as error:
+                    raise ColumnError(str(error), role) from None
+        if "user" not in encoded:
+            encoded["user"] = np.arange(self.rows, self.rows + len(chunk.frame))
+        self.rows += len(chunk.frame)
         return pl.DataFrame(encoded)
 
     def finish(self) -> None:
@@ -110,11 +125,15 @@ class Encoder:
                 self.oversized_episode = chunk.describe("episode", oversized.arg_true()[0])
         return episodes
 
-
-def _event(chunk: Chunk) -> pl.Series:
-    """A hash, as ids are only compared within a user. 0 stands for a blank, which equals none."""
-    ids = label_text(chunk, "event")
-    return (ids.hash() | 1).set(ids.is_null(), 0).reinterpret(signed=True)
+    def _event(self, chunk: Chunk) -> pl.Series:
+        """A hash, as ids are only compared within a user. 0 is a blank, which equals no other."""
+        if self._integer_events:
+            ids = chunk.frame["event"].cast(pl.Int64)
+            blank = ids.is_null()
+        else:
+            ids = label_text(chunk, "event")
+            blank = ids.is_in(_NO_ID).fill_null(True)
+        return (ids.hash() | 1).set(blank, 0).reinterpret(signed=True)
 
 
 def _ending(chunk: Chunk) -> pl.Series:

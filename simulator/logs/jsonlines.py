@@ -37,7 +37,8 @@ def parse_json(text: str, path: Path, line: int = 1, *, numbers_as_text: bool = 
 def json_lines(path: Path, *, numbers_as_text: bool = False) -> Iterator[tuple[int, Any]]:
     with open_text(path) as text:
         for number, line in enumerate(text, 1):
-            if line := line.strip().lstrip("\ufeff"):
+            line = line.strip().lstrip("\ufeff")
+            if line and not line.startswith(("#", "//", "```")):
                 yield number, parse_json(line, path, number, numbers_as_text=numbers_as_text)
 
 

@@ -13,6 +13,7 @@ from simulator.logs.chunks import Chunk
 from simulator.messages import InputError, Notice, listing
 
 MISSING_LABEL = "(missing)"
+_INVISIBLE = re.compile(r"[\s\x00-\x1f\u200b\ufeff]")
 
 
 def label_text(chunk: Chunk, role: str) -> pl.Series:
@@ -53,15 +54,15 @@ def natural_key(label: str) -> tuple[list[Any], str]:
 def similar_labels(labels: Iterable[str], header: str) -> list[Notice]:
     groups: dict[str, list[str]] = {}
     for label in labels:
-        key = "".join(unicodedata.normalize("NFKC", label).casefold().split())
+        key = _INVISIBLE.sub("", unicodedata.normalize("NFKC", label)).casefold().rstrip(".")
         groups.setdefault(key, []).append(label)
     alike = [listing(sorted(group), 4) for _, group in sorted(groups.items()) if len(group) > 1]
     if not alike:
         return []
     more = f"; and {len(alike) - 5:,} more groups" if len(alike) > 5 else ""
     message = (
-        f"Column {header!r} has labels that differ only by case, spaces or the encoding of "
-        f"accents: {'; '.join(alike[:5])}{more}. They are counted apart. If they mean the same, "
+        f"Column {header!r} has labels that differ only by case, spaces, a full stop or "
+        f"encoding: {'; '.join(alike[:5])}{more}. They are counted apart. If they mean the same, "
         "spell them alike."
     )
     return [Notice("similar_labels", message)]

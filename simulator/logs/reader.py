@@ -12,14 +12,13 @@ import polars as pl
 from simulator.logs import findings
 from simulator.logs.batches import Batch, Sorter, read_batches
 from simulator.logs.columns import Columns
-from simulator.logs.encoding import HIGHEST_COUNT, Encoder
+from simulator.logs.encoding import HIGHEST_COUNT, ColumnError, Encoder
 from simulator.logs.labels import similar_labels
 from simulator.logs.origins import Origin, locate
 from simulator.logs.roles import expected_headers, log_headers
 from simulator.logs.rows import Labels, Log
 from simulator.logs.spill import Scratch, Spill, scratch_space
 from simulator.logs.tables import Source, Table, open_table
-from simulator.logs.times import TimeError
 from simulator.logs.warehouse import Assignments, dropped_events
 from simulator.messages import InputError, Notice
 
@@ -55,17 +54,20 @@ def open_log(
         raise InputError(f"{table.name}: --experiment needs a table of assignments to choose from.")
     headers = log_headers(table, columns, origin, outcomes=outcomes, scored=scored)
     reading = _Reading(table, headers, columns, origin, given)
+    # Columns that nobody asked for, and whose bad values need not stop the rest.
+    dispensable = {"ending"} if columns.response is not None else {"ending", "response"}
+    if columns.time is None and given is None and "turn" in headers:
+        dispensable.add("time")
     with scratch_space() as scratch:
-        try:
-            log = reading.read(scratch)
-        except TimeError as error:
-            if columns.time is not None or given is not None or "turn" not in headers:
-                raise
-            # Nobody asked for this column, and turns give the order without it.
-            del headers["time"]
-            message = f"{error} Times were ignored, and turns give the order."
-            notices.append(Notice("unreadable_times", message))
-            log = reading.read(scratch)
+        while True:
+            try:
+                log = reading.read(scratch)
+                break
+            except ColumnError as error:
+                if error.role not in dispensable:
+                    raise
+                message = f"The column {headers.pop(error.role)!r} was ignored. {error}"
+                notices.append(Notice("ignored_column", message))
         yield replace(log, notices=(*notices, *log.notices))
 
 

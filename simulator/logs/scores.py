@@ -15,7 +15,15 @@ from simulator.logs.jsonlines import as_text, json_document
 from simulator.logs.labels import MISSING_LABEL, id_values, label_text, natural_key, similar_labels
 from simulator.logs.numbers import Numbers
 from simulator.logs.origins import enclosing_manifest, locate
-from simulator.logs.tables import Source, Table, as_path, data_suffix, files_in, open_table
+from simulator.logs.tables import (
+    TABLE_SUFFIXES,
+    Source,
+    Table,
+    as_path,
+    data_suffix,
+    files_in,
+    open_table,
+)
 from simulator.logs.text import first_text
 from simulator.messages import InputError, Notice, listing
 
@@ -87,24 +95,31 @@ class _Reader:
                 raise InputError(f"{folder}: it has no scores. Add `benchmarks` to its scenario.")
             metric = manifest.get("scenario", {}).get("analysis", {}).get("metric")
             self._add_table(path, run_metric=metric or "score")
-        elif tasks := list(self._evaluations(path)):
+        elif tasks := self._evaluations(path):
             self.tasks += tasks
         else:
             self._add_table(path)
 
-    def _evaluations(self, path: Path) -> Iterator[TaskResults]:
+    def _evaluations(self, path: Path) -> list[TaskResults]:
         unfinished = []
-        found = 0
+        found: list[TaskResults] = []
+        tables = []
         for file in files_in(path) if path.is_dir() else [path]:
             try:
-                for task in _evaluation(file, self.score):
-                    found += 1
-                    yield task
+                tasks = list(_evaluation(file, self.score))
             except inspect_logs.UnfinishedError as error:
                 unfinished.append(error)
+                continue
+            found += tasks
+            if not tasks and data_suffix(file) in TABLE_SUFFIXES - {".json"}:
+                tables.append(file.name)
         if unfinished and not found:
             raise unfinished[0]
         self.notices += [Notice("skipped_files", f"{e} It went unread.") for e in unfinished]
+        if found and tables:
+            message = f"{path}: {listing(tables, 5)} went unread. Give each table its own --scores."
+            self.notices.append(Notice("skipped_files", message))
+        return found
 
     def _add_table(self, source: Source, run_metric: str | None = None) -> str:
         named = (self.model, self.score, self.item, self.response, *self.prompts.values())
@@ -156,6 +171,10 @@ class _Reader:
             for role in ("item", "response", *self.prompts)
         }
         models = id_values(chunk, "model", integers=False)
+        totals = models.str.contains(r"(?i)^\s*(grand |sub)?totals?:?\s*$")
+        chunk.refuse("model", totals, "Remove rows of totals, which would count as a model.")
+        # A file that wrote item 7 as 7.0 must still pair with one that did not.
+        labels["item"] = labels["item"].str.replace(r"^([0-9]+)\.0$", "${1}")
         return pl.DataFrame({"model": models, **labels, "score": numbers.read(chunk)})
 
     def _model_of(self, task: TaskResults) -> str:

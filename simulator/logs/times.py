@@ -22,10 +22,6 @@ _CLOCK = (
 )
 
 
-class TimeError(InputError):
-    """A time that cannot be read, which matters only where times are needed."""
-
-
 class Times:
     """`whole_column` reads the column afresh, to learn whether days or months come first."""
 
@@ -34,11 +30,8 @@ class Times:
         self._day_first: bool | None = None
 
     def read(self, chunk: Chunk) -> pl.Series:
-        try:
-            times = self._convert(chunk)
-            chunk.refuse("time", times.is_null(), _ADVICE)
-        except InputError as error:
-            raise TimeError(str(error)) from None
+        times = self._convert(chunk)
+        chunk.refuse("time", times.is_null(), _ADVICE)
         return times
 
     def _convert(self, chunk: Chunk) -> pl.Series:
