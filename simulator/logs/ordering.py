@@ -65,7 +65,7 @@ def id_codes(ids: Any, natural: bool = False) -> NDArray[np.int64]:
         numbers = ids.to_numpy()
         low = int(numbers.min())
         return numbers - low if int(numbers.max()) - low < 2**31 else _ranks(numbers)
-    encoded = ids.dictionary_encode().combine_chunks()
+    encoded = ids.combine_chunks().dictionary_encode()
     name = pl.col("name")
     key = name.str.len_bytes()
     if natural:
