@@ -9,7 +9,7 @@ import sys
 from itertools import accumulate
 
 import mesa
-from ruamel.yaml import YAML
+import yaml
 
 
 def choices(distribution):
@@ -80,7 +80,7 @@ class Test(mesa.Model):
 
 def load(path):
     with open(path, encoding="utf-8") as file:
-        return YAML(typ="safe").load(file)
+        return yaml.safe_load(file)
 
 
 def simulate(scenario, users):

@@ -1,1 +1,65 @@
-"""Arguments in, one call, text out."""
+"""Arguments in, one call, text out. Nothing heavy is imported until a command runs."""
+
+import io
+import os
+import sys
+from importlib import import_module, util
+from typing import Annotated
+
+import typer
+
+from simulator.messages import InputError, printable
+from simulator.version import __version__
+
+_COMMANDS = "run exact sweep power estimate screen fit export report scenarios schema"
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for _name in _COMMANDS.split():
+    if util.find_spec(f"simulator.cli.commands.{_name}"):
+        app.command()(getattr(import_module(f"simulator.cli.commands.{_name}"), _name))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"simulator {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Why a benchmark and a live A/B test rank two LLMs differently.
+
+    Start with: simulator run email-reversal
+    """
+
+
+def main() -> None:
+    # Batches already fill every core, and idle BLAS threads would spin against them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="simulator")
+    except InputError as error:
+        _fail(str(error), 2)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        advice = "Once that is put right, the same command carries on."
+        _fail(f"{place}{error.strerror or error}. {advice}", 1)
+
+
+def _fail(message: str, status: int) -> None:
+    print("error: " + printable(message, keep="\n"), file=sys.stderr)
+    sys.exit(status)

@@ -9,6 +9,10 @@ from dataclasses import dataclass
 from simulator.messages import InputError, listing
 
 
+class MissingColumnError(InputError):
+    """A column or field that was asked for is not there."""
+
+
 @dataclass(frozen=True)
 class Columns:
     """The columns of a log. None stands for the name that a run's `turns` table uses.
@@ -64,7 +68,7 @@ def require_column(name: str, present: Sequence[str], where: str, flag: str) -> 
         return found
     likely = likely_column(name, present)
     advice = "." if likely is None else f", probably {flag} {likely!r}."
-    raise InputError(
+    raise MissingColumnError(
         f"{where}: there is no column {name!r}. The columns are {listing(present, 40) or 'none'}. "
         f"Name the right one with {flag}{advice}"
     )

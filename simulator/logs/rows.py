@@ -73,3 +73,24 @@ class Log:
     split: Mapping[str, float] | None = None
     assigned: Mapping[str, int] | None = None  # users per model, counting those without rows
     notices: tuple[Notice, ...] = field(default=())
+
+
+@dataclass(frozen=True)
+class Items:
+    """A simulated benchmark. Every model answers each prompt once afresh, then once per persona."""
+
+    name: str
+    design: str
+    personas: Mapping[str, float]  # each one's weight in the benchmark's score
+    prompt: Codes
+    response: Codes  # model, persona (the first is none), item
+
+
+@dataclass(frozen=True)
+class Paths:
+    """The rows of a linear run, in which every user takes every turn."""
+
+    model: Codes  # by user
+    segment: Codes
+    prompt: Floats  # user, episode, turn
+    response: Floats

@@ -1,0 +1,185 @@
+"""Assembles a `Result`, whether its counts were observed or expected."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from simulator.effects.forms import Floats
+from simulator.effects.gauge import Gauge, Means, Variance
+from simulator.effects.results import (
+    Comparison,
+    Contribution,
+    ModelResult,
+    Quantity,
+    Result,
+    Step,
+    Uncovered,
+    Weighting,
+)
+from simulator.effects.split import Split, ratio
+
+# The groups of `Evidence.per_user`: a user's mean score, total score and number of turns.
+USER_MEAN, USER_TOTAL, USER_TURNS = range(3)
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is asked of a table, and the names of its axes."""
+
+    metric: str
+    weighting: Weighting
+    control: int
+    models: tuple[str, ...]
+    prompts: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Turns or episodes, each by model and step."""
+
+    means: Means
+    count: Floats  # and by prompt
+    present: Floats
+
+
+@dataclass(frozen=True)
+class Evidence:
+    split: Split
+    gauge: Gauge
+    users: Any
+    turns: Any
+    per_user: Means
+    score_range: tuple[float, float]
+    missing: Any = None
+    by_turn: Steps | None = None
+    by_episode: Steps | None = None
+
+
+def named(names: tuple[str, ...], shares: Floats) -> dict[str, float]:
+    return dict(zip(names, shares.tolist(), strict=True))
+
+
+def reverses(induced: Quantity, performance: Quantity, exact: bool) -> bool:
+    certain = exact or (induced.low is not None and performance.low is not None)
+    return certain and induced.sign * performance.sign < 0
+
+
+def describe(question: Question, evidence: Evidence, *, by_prompt: bool = True) -> Result:
+    names, split = question.models, evidence.split
+    return Result(
+        metric=question.metric,
+        weighting=question.weighting,
+        control=names[question.control],
+        models={names[m]: _model(question, evidence, m, by_prompt) for m in split.active},
+        comparisons={
+            names[m]: _comparison(question, evidence, m, by_prompt) for m in split.treatments
+        },
+        exact=evidence.gauge.exact,
+    )
+
+
+def _model(question: Question, evidence: Evidence, model: int, by_prompt: bool) -> ModelResult:
+    split, gauge = evidence.split, evidence.gauge
+    per_user = gauge.quantities(*evidence.per_user.of(model))
+    mean = per_user[USER_MEAN]
+    if question.weighting != "user":
+        (mean,) = gauge.measure(split.mean(model), ("mean", model))
+    scores = gauge.measure(split.scores_of(model)) if by_prompt else []
+    return ModelResult(
+        mean=mean,
+        mix=named(question.prompts, split.mix[model]),
+        users=evidence.users[model].item(),
+        turns=evidence.turns[model].item(),
+        scores={question.prompts[k]: q for k, q in enumerate(scores) if split.covered[model, k]},
+        total_per_user=per_user[USER_TOTAL],
+        turns_per_user=per_user[USER_TURNS],
+        missing_scores=0 if evidence.missing is None else int(evidence.missing[model]),
+        by_turn=_steps(question, gauge, evidence.by_turn, model),
+        by_episode=_steps(question, gauge, evidence.by_episode, model),
+    )
+
+
+def _steps(question: Question, gauge: Gauge, steps: Steps | None, model: int) -> list[Step]:
+    if steps is None:
+        return []
+    rows = steps.count[model].sum(1, keepdims=True)
+    mixes, present = ratio(steps.count[model], rows), steps.present[model].tolist()
+    return [
+        Step(i + 1, mean, present[i], named(question.prompts, mixes[i]) if rows[i, 0] else {})
+        for i, mean in enumerate(gauge.quantities(*steps.means.of(model)))
+    ]
+
+
+def _comparison(question: Question, evidence: Evidence, model: int, by_prompt: bool) -> Comparison:
+    split, gauge, control = evidence.split, evidence.gauge, question.control
+    values, variance = evidence.per_user.between(model, control)
+    per_user = gauge.quantities(values, variance)
+    by_turn, by_episode = (
+        gauge.quantities(*steps.means.between(model, control)) if steps else []
+        for steps in (evidence.by_turn, evidence.by_episode)
+    )
+    common = Comparison(
+        induced=per_user[USER_MEAN],
+        by_turn=by_turn,
+        by_episode=by_episode,
+        total_per_user=per_user[USER_TOTAL],
+        turns_per_user=per_user[USER_TURNS],
+    )
+    if question.weighting == "user":
+        return replace(common, p_value=gauge.p_value(common.induced.value, _first(variance)))
+
+    form = split.mean(model) - split.mean(control)
+    variance = gauge.variance(form, ("induced", model))
+    (induced,) = gauge.quantities(form.value, variance)
+    (performance,), (composition,) = (
+        gauge.measure(split.headline[name, model], (name, model))
+        for name in ("performance", "composition")
+    )
+    tv = split.tv(model)
+    return replace(
+        common,
+        induced=induced,
+        performance=performance,
+        composition=composition,
+        tv=Quantity(tv if tv > 1e-14 else 0.0),
+        reversal=reverses(induced, performance, gauge.exact),
+        p_value=gauge.p_value(induced.value, variance),
+        by_prompt=_contributions(question, evidence, model) if by_prompt else {},
+        uncovered=_uncovered(question, evidence, model),
+    )
+
+
+def _first(variance: Variance | None) -> Variance | None:
+    if variance is None:
+        return None
+    parts = tuple((part[:1], users[:1]) for part, users in variance.parts)
+    return Variance(parts, np.atleast_1d(variance.cross)[:1])
+
+
+def _contributions(question: Question, evidence: Evidence, model: int) -> dict[str, Contribution]:
+    parts, covered = evidence.split.parts(model), evidence.split.covered
+    differences, performance, composition = (
+        evidence.gauge.measure(form)
+        for form in (parts.difference, parts.performance, parts.composition)
+    )
+    treated, base = covered[model], covered[question.control]
+    return {
+        name: Contribution(
+            differences[k] if treated[k] and base[k] else Quantity(), performance[k], composition[k]
+        )
+        for k, name in enumerate(question.prompts)
+        if treated[k] or base[k]
+    }
+
+
+def _uncovered(question: Question, evidence: Evidence, model: int) -> Uncovered | None:
+    split, control = evidence.split, question.control
+    lacking = split.covered[control] & ~split.covered[model]
+    if not lacking.any():
+        return None
+    mix, score = split.mix[control, lacking], split.score[control, lacking]
+    assumed = split.headline["performance", model].value[0]
+    low, high = (float(assumed + mix @ (bound - score)) for bound in evidence.score_range)
+    prompts = [question.prompts[k] for k in np.flatnonzero(lacking)]
+    return Uncovered(prompts, float(mix.sum()), low, high)

@@ -1,0 +1,83 @@
+"""Attaches standard errors to values. Estimation extends this with intervals."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from simulator.effects.forms import Floats, Form
+from simulator.effects.results import Quantity
+from simulator.effects.split import Key
+
+# Relative to the scores' size, anything smaller is rounding error and is reported as 0.
+ROUNDING = 1e-13
+
+
+@dataclass(frozen=True)
+class Variance:
+    """Each arm's part as (variance, users behind it), and twice the first two parts' covariance."""
+
+    parts: tuple[tuple[Any, Any], ...]
+    cross: Any = 0.0
+
+    def __add__(self, other: "Variance") -> "Variance":
+        """The variance of a sum or difference with something independent."""
+        return Variance(self.parts + other.parts, self.cross)
+
+
+@dataclass(frozen=True)
+class Means:
+    """Averages by model and group, with variances and covariances with the control if known."""
+
+    value: Floats
+    users: Floats
+    variance: Floats | None = None
+    covariance: Floats | None = None
+
+    def of(self, model: int) -> tuple[Floats, Variance | None]:
+        if self.variance is None:
+            return self.value[model], None
+        return self.value[model], Variance(((self.variance[model], self.users[model]),))
+
+    def between(self, model: int, control: int) -> tuple[Floats, Variance | None]:
+        (treated, first), (base, second) = self.of(model), self.of(control)
+        if first is None or second is None:
+            return treated - base, None
+        cross = 0.0 if self.covariance is None else -2 * self.covariance[model]
+        return treated - base, Variance(first.parts + second.parts, cross)
+
+
+class Gauge:
+    """Knows the variances of some quantities by name. `scale` is the largest score's size."""
+
+    exact = True
+
+    def __init__(self, scale: float, known: Mapping[Key, Variance] | None = None) -> None:
+        self.scale, self.floor, self.known = scale, ROUNDING * scale, known or {}
+
+    def variance(self, form: Form, key: Key | None = None) -> Variance | None:
+        return None if key is None else self.known.get(key)
+
+    def measure(self, form: Form, key: Key | None = None) -> list[Quantity]:
+        return self.quantities(form.value, self.variance(form, key))
+
+    def quantities(self, values: Floats, variance: Variance | None) -> list[Quantity]:
+        columns = np.full((4, len(values)), np.nan)
+        columns[0] = np.where(np.abs(values) < self.floor, 0.0, values)
+        if variance is not None:
+            se, multiple = self.errors(variance)
+            columns[1] = np.where(se < self.floor, 0.0, se)
+            columns[2:] = columns[0] + multiple * columns[1] * np.array([[-1], [1]])
+        columns[:, np.isnan(values)] = np.nan
+        return [
+            Quantity(*(number if number - number == 0 else None for number in row))
+            for row in columns.T.tolist()
+        ]
+
+    def errors(self, variance: Variance) -> tuple[Any, Any]:
+        """Standard errors, and how many of them make half an interval."""
+        return np.sqrt(np.maximum(sum(part for part, _ in variance.parts), 0.0)), np.nan
+
+    def p_value(self, value: float | None, variance: Variance | None) -> float | None:
+        return None

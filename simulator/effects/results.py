@@ -1,0 +1,209 @@
+"""The shape that `exact` and `estimate` share. Field names are the JSON's keys."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, Literal
+
+from simulator.messages import Notice
+
+Weighting = Literal["pooled", "turn", "user"]
+WEIGHTINGS: tuple[Weighting, ...] = ("pooled", "turn", "user")
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A number with its standard error and 95% interval, each None where it does not apply."""
+
+    value: float | None = None
+    se: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+    @property
+    def sign(self) -> int:
+        """+1 or −1, or 0 if the value is absent or zero, or its interval includes zero."""
+        if not self.value:
+            return 0
+        if self.low is not None and self.high is not None and self.low <= 0 <= self.high:
+            return 0
+        return 1 if self.value > 0 else -1
+
+
+@dataclass(frozen=True)
+class Step:
+    """One model at one turn or episode, with that step's prompts pooled.
+
+    `present` is the share of its episodes that reach this turn, or of its users in this episode.
+    """
+
+    number: int
+    mean: Quantity
+    present: float
+    mix: dict[str, float] = field(default_factory=dict)
+    prompt: float | None = None  # the mean prompt, in a linear scenario
+
+
+@dataclass(frozen=True)
+class ModelResult:
+    mean: Quantity
+    mix: dict[str, float]
+    users: float
+    turns: float
+    scores: dict[str, Quantity] = field(default_factory=dict)  # by prompt type
+    total_per_user: Quantity = Quantity()
+    turns_per_user: Quantity = Quantity()
+    missing_scores: int = 0
+    by_turn: list[Step] = field(default_factory=list)
+    by_episode: list[Step] = field(default_factory=list)
+    # In a linear scenario: the mean prompt, γ_M, and the variance of a user's mean response.
+    prompt: Quantity | None = None
+    sensitivity: Quantity | None = None
+    user_variance: float | None = None
+
+
+@dataclass(frozen=True)
+class Contribution:
+    """One prompt type's difference in score, and its part of each effect."""
+
+    difference: Quantity
+    performance: Quantity
+    composition: Quantity
+
+
+@dataclass(frozen=True)
+class Shift:
+    """A tv, the tv that noise alone gives on average, and the p-value of equal mixes."""
+
+    tv: float
+    noise: float
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Uncovered:
+    """Control prompts of types that the treatment never got, and where performance could lie."""
+
+    prompts: list[str]
+    share: float
+    performance_low: float
+    performance_high: float
+
+
+@dataclass(frozen=True)
+class Bridge:
+    """benchmark + benchmark_mix + unexplained + composition = induced.
+
+    `mix` is the benchmark's; `uncovered` is the share of the control's prompts that it lacks.
+    """
+
+    benchmark: Quantity
+    benchmark_mix: Quantity
+    unexplained: Quantity
+    composition: Quantity
+    induced: Quantity
+    mix: dict[str, float]
+    uncovered: float
+
+
+@dataclass(frozen=True)
+class LongRun:
+    """The limit as episodes (or a linear scenario's turns) go on, or why there is none."""
+
+    explanation: str
+    induced: float | None = None
+    performance: float | None = None
+    composition: float | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One model against the control. `performance` is measured on the control's mix."""
+
+    induced: Quantity
+    performance: Quantity = Quantity()
+    composition: Quantity = Quantity()
+    tv: Quantity = Quantity()
+    benchmarks: dict[str, Quantity] = field(default_factory=dict)
+    reversal: bool = False
+    p_value: float | None = None
+    by_prompt: dict[str, Contribution] = field(default_factory=dict)
+    by_turn: list[Quantity] = field(default_factory=list)
+    by_episode: list[Quantity] = field(default_factory=list)
+    total_per_user: Quantity = Quantity()
+    turns_per_user: Quantity = Quantity()
+    shift: Shift | None = None
+    first_turn_shift: Shift | None = None
+    uncovered: Uncovered | None = None
+    bridges: dict[str, Bridge] = field(default_factory=dict)
+    long_run: LongRun | None = None
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A model's score on a benchmark, and the share of each response."""
+
+    mean: Quantity
+    responses: dict[str, float]
+
+
+@dataclass(frozen=True)
+class OfflineModel:
+    """`mean` is the benchmark's score; `spread` is the range of the personas' scores."""
+
+    mean: Quantity
+    stateless: Answers
+    personas: dict[str, Answers] = field(default_factory=dict)
+    spread: float | None = None
+
+
+@dataclass(frozen=True)
+class Offline:
+    design: str
+    size: int
+    mix: dict[str, float]
+    models: dict[str, OfflineModel]
+
+
+@dataclass(frozen=True)
+class BurnIn:
+    """How many of each episode's first turns, and of each user's first episodes, are left out."""
+
+    turns: int = 0
+    episodes: int = 0
+
+
+@dataclass(frozen=True)
+class Result:
+    """Effects on one metric. Nested results hold the same for a part of the data."""
+
+    metric: str
+    weighting: Weighting
+    control: str
+    models: dict[str, ModelResult]
+    comparisons: dict[str, Comparison]
+    warnings: list[Notice] = field(default_factory=list)
+    kind: Literal["discrete", "linear"] = "discrete"
+    exact: bool = False
+    burn_in: BurnIn | None = None
+    benchmarks: dict[str, Offline] = field(default_factory=dict)
+    by_segment: dict[str, "Result"] = field(default_factory=dict)
+    by_metric: dict[str, "Result"] = field(default_factory=dict)  # the other metrics
+    after_burn_in: "Result | None" = None  # the later half of the episodes
+    user_sensitivity: dict[str, Quantity] = field(default_factory=dict)  # γ_P, by segment
+
+
+def plain(thing: Any) -> Any:
+    """Results as JSON's own types, with null for any number that is not finite."""
+    if isinstance(thing, float):
+        return float(thing) if math.isfinite(thing) else None
+    if isinstance(thing, str | int) or thing is None:
+        return thing
+    if is_dataclass(thing):
+        shown = (f.name for f in fields(thing) if f.metadata.get("json", True))
+        return {name: plain(getattr(thing, name)) for name in shown}
+    if isinstance(thing, Mapping):
+        return {key: plain(value) for key, value in thing.items()}
+    if isinstance(thing, list | tuple):
+        return [plain(value) for value in thing]
+    return plain(thing.item()) if hasattr(thing, "item") else str(thing)

@@ -1,0 +1,49 @@
+"""The agents of a linear scenario, where a prompt and a response are each one number."""
+
+from typing import TYPE_CHECKING
+
+import mesa
+
+if TYPE_CHECKING:
+    from simulator.engines.agents.experiment import Experiment
+
+
+class LinearModelAgent(mesa.Agent):
+    def __init__(self, experiment: "Experiment", name: str) -> None:
+        super().__init__(experiment)
+        self.name = name
+        given = experiment.definition.models[name]
+        self.intercept, self.sensitivity = given.intercept, given.sensitivity
+        self.noise = given.noise
+
+    def answer(self, prompt: float, noise: float) -> float:
+        """`noise` is a standard normal draw."""
+        return self.intercept + self.sensitivity * prompt + self.noise * noise
+
+
+class LinearUserAgent(mesa.Agent):
+    def __init__(
+        self, experiment: "Experiment", user_id: int, arm: LinearModelAgent, segment: str
+    ) -> None:
+        super().__init__(experiment)
+        self.user_id, self.arm, self.segment = user_id, arm, segment
+        given = experiment.definition.users[segment]
+        self.intercept, self.sensitivity = given.intercept, given.sensitivity
+        self.noise = given.noise
+        self.prompt = self.response = 0.0
+        self.ending: str | None = None
+        self.draws: list[float] = []
+
+    def ask(self, last_response: float, noise: float) -> float:
+        """`noise` is a standard normal draw."""
+        return self.intercept + self.sensitivity * last_response + self.noise * noise
+
+    def begin_episode(self) -> None:
+        self.response, self.ending = 0.0, None
+
+    def step(self) -> None:
+        self.prompt = self.ask(self.response, self.draws[0])
+        self.response = self.arm.answer(self.prompt, self.draws[1])
+        if self.model.turn == self.model.last_turn:
+            self.ending = "limit"
+        self.model.record(self, self.prompt, self.response, self.ending, None, None)

@@ -1,0 +1,82 @@
+"""Reads a scenario's rule lists for the agents: the first match wins, and is remembered."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from typing import Any
+
+from simulator.messages import InputError, suggest
+from simulator.scenario.resolved import Distribution, Model, Reaction, Segment
+
+Choice = Mapping[str, float] | str
+Picker = Callable[[Choice, float], str]
+
+
+def pick(chances: Choice, draw: float) -> str:
+    """The first name whose running total exceeds a uniform draw."""
+    if isinstance(chances, str):
+        return chances
+    total = 0.0
+    for name, chance in chances.items():
+        total += chance
+        if draw < total:
+            return name
+    return [name for name, chance in chances.items() if chance > 0][-1]
+
+
+def checked_pick(source: str, known: Iterable[str]) -> Picker:
+    """`pick` for distributions that come from someone's own agents."""
+    allowed = dict.fromkeys(known)
+
+    def checked(chances: Choice, draw: float) -> str:
+        given = {chances: 1.0} if isinstance(chances, str) else chances
+        if not isinstance(given, Mapping):
+            raise InputError(f"{source} returned {given!r}. Return a name or a dict of chances.")
+        for name in given:
+            if name not in allowed:
+                raise InputError(f"{source} returned {name!r}. {suggest(str(name), allowed)}")
+        if not abs(sum(given.values()) - 1) < 1e-6 or min(given.values()) < 0:
+            raise InputError(f"{source} returned {dict(given)}. Give chances that add up to 1.")
+        return pick(given, draw)
+
+    return checked
+
+
+def _first(rules: Iterable[Any], **facts: str | None) -> Any:
+    return next((rule for rule in rules if rule.when.matches(**facts)), None)
+
+
+class UserRules:
+    def __init__(self, segment: Segment) -> None:
+        self._segment = segment
+        self.opening = segment.opening_in
+        self.habit = cache(self._habit)
+        self.reaction = cache(self._reaction)
+
+    def drift(self, state: str | None) -> Distribution | None:
+        return None if state is None else self._segment.states[state].drift
+
+    def _habit(self, state: str | None, prompt: str) -> Distribution:
+        rule = _first(self._segment.habit_in(state), prompt=prompt)
+        return rule.next if rule else self.opening(state)
+
+    def _reaction(self, state: str | None, prompt: str, response: str) -> Reaction | None:
+        return _first(self._segment.reactions, state=state, prompt=prompt, response=response)
+
+
+class ModelRules:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self.start = model.memory.start if model.memory else None
+        self.quality = cache(self._quality)
+        self.become = cache(self._become)
+
+    def _quality(self, segment: str | None, memory: str | None, prompt: str) -> Distribution:
+        rule = _first(self._model.overrides, segment=segment, memory=memory, prompt=prompt)
+        return rule.quality if rule else self._model.quality[prompt]
+
+    def _become(
+        self, segment: str, memory: str | None, prompt: str, response: str
+    ) -> Distribution | None:
+        rules = self._model.memory.rules if self._model.memory else ()
+        rule = _first(rules, segment=segment, memory=memory, prompt=prompt, response=response)
+        return rule.become if rule else None

@@ -1,0 +1,1 @@
+"""The fast engine, and the only place that imports Numba."""

@@ -1,0 +1,243 @@
+"""`estimate`: the effects in a user's own A/B log, and why they differ from a benchmark's."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from simulator.effects.bridge import bridge
+from simulator.effects.describe import Evidence, Question
+from simulator.effects.results import BurnIn, Result, Weighting
+from simulator.estimation.estimator import Study, estimate_rows
+from simulator.estimation.linear import estimate_linear
+from simulator.estimation.scores import pair_scores
+from simulator.logs.columns import Columns
+from simulator.logs.folders import read_manifest
+from simulator.logs.linear_run import read_paths
+from simulator.logs.origins import enclosing_manifest
+from simulator.logs.reader import open_log
+from simulator.logs.rows import Log
+from simulator.logs.scores import Scores
+from simulator.messages import InputError, Notice, listing
+from simulator.studies.exact import Effects
+from simulator.studies.inputs import (
+    as_list,
+    choose_control,
+    choose_weighting,
+    intended_split,
+    offline_scores,
+)
+from simulator.studies.stored import read_summary
+from simulator.studies.workers import count_workers, local_map
+
+# More threads than this mostly wait for the GIL, while each holds a batch in memory.
+_MOST_THREADS = 4
+
+
+def estimate(
+    log: Any,
+    *,
+    control: str | None = None,
+    weighting: Weighting | None = None,
+    burn_in: int = 0,
+    burn_in_unit: Literal["turns", "episodes"] = "turns",
+    split: str | Mapping[str, float] | None = None,
+    user: str | None = None,
+    model: str | None = None,
+    episode: str | None = None,
+    turn: str | None = None,
+    time: str | None = None,
+    prompt: str | None = None,
+    metric: str | None = None,
+    by: str | None = None,
+    missing: Sequence[str] = (),
+    drop_duplicates: bool = False,
+    assignments: Any = None,
+    experiment: str | None = None,
+    scores: Any = None,
+    scores_model: str | None = None,
+    scores_prompt: str | None = None,
+    scores_metric: str | None = None,
+    scores_item: str | None = None,
+    benchmark: str | None = None,
+) -> Effects:
+    """Estimate each model's effect against the control, split into performance and composition.
+
+    `log` is a file, a folder, a run's folder, or a polars, pandas or Arrow frame; `user` to `by`
+    name its columns. `split` is the intended share of users for each model. With offline
+    `scores`, each comparison also has a bridge from the benchmark's effect to the A/B test's.
+    """
+    if burn_in < 0 or burn_in_unit not in ("turns", "episodes"):
+        raise InputError(
+            f"--burn-in is {burn_in} {burn_in_unit}. Give 0 or more turns or episodes."
+        )
+    skipped = BurnIn(**{burn_in_unit: burn_in}) if burn_in else None
+    columns = Columns(
+        user,
+        model,
+        episode,
+        turn,
+        prompt,
+        metric,
+        time,
+        by,
+        None,
+        as_list(missing),
+        drop_duplicates,
+    )
+    run = _run_behind(log)
+    if run and run[1]["scenario"].get("kind") == "linear":
+        if scores is not None or metric not in (None, "response") or by not in (None, "segment"):
+            raise InputError(
+                f"{log}: a linear run takes no --scores, other --metric or other --by."
+            )
+        return Effects(**vars(_linear(*run, control, weighting, skipped)))
+
+    with open_log(log, columns, assignments=assignments, experiment=experiment) as opened:
+        study = _study(opened, control, weighting, skipped, split)
+        offline = None
+        if scores is not None:
+            offline = offline_scores(
+                scores,
+                columns,
+                model=scores_model,
+                prompts=as_list(scores_prompt),
+                metric=scores_metric,
+                item=scores_item,
+                benchmark=benchmark,
+            )
+        with local_map(min(count_workers(None), _MOST_THREADS)) as mapped:
+            result, evidence = estimate_rows(lambda f: mapped(f, opened.batches()), study)
+    if not result.comparisons:
+        unscored = [name for name in opened.labels.models if name not in result.models]
+        after = " after the burn-in" if skipped else ""
+        raise InputError(
+            f"{opened.name}: no row of {listing(unscored)} has a score{after}, so there is nothing "
+            "to compare. Check --metric, --missing and --burn-in."
+        )
+    result = replace(result, warnings=[*opened.notices, *result.warnings])
+    if offline is not None:
+        result = _with_bridges(result, study.question, evidence, offline, benchmark or "offline")
+    elif run:
+        result = _with_own_benchmarks(result, read_summary(run[0]).estimate)
+    return Effects(**vars(result))
+
+
+def _run_behind(log: Any) -> tuple[Path, dict[str, Any]] | None:
+    ours = enclosing_manifest(Path(log)) if isinstance(log, str | os.PathLike) else None
+    return (ours[0], read_manifest(ours[0], "run")) if ours and ours[1]["kind"] == "run" else None
+
+
+def _check_burn_in(where: object, burn_in: BurnIn | None, turns: int, episodes: int) -> None:
+    if burn_in and (burn_in.turns >= turns or burn_in.episodes >= episodes):
+        raise InputError(
+            f"{where}: the burn-in would leave nothing, since users have at most {episodes} "
+            f"episode(s) of {turns} turn(s). Lower --burn-in, or check --burn-in-unit, --episode "
+            "and --turn."
+        )
+
+
+def _study(
+    log: Log,
+    control: str | None,
+    weighting: str | None,
+    burn_in: BurnIn | None,
+    split: str | Mapping[str, float] | None,
+) -> Study:
+    labels, chosen = log.labels, choose_weighting(weighting, log.weighting)
+    if len(labels.models) < 2:
+        raise InputError(
+            f"{log.name}: it has only the model {labels.models[0]!r}, and an A/B test needs two. "
+            "Check --model; or, before a test, use `simulator screen` or `simulator fit`."
+        )
+    if chosen == "turn" and not log.ordered:
+        raise InputError(f"{log.name}: the turn weighting needs --turn or --time to order rows by.")
+    _check_burn_in(log.name, burn_in, labels.turns, labels.episodes)
+    base = labels.models.index(choose_control(log.name, labels.models, control, log.control))
+    return Study(
+        name=log.name,
+        question=Question(labels.metrics[0], chosen, base, labels.models, labels.prompts),
+        labels=labels,
+        burn_in=burn_in,
+        ordered=log.ordered,
+        split=log.split if split is None else intended_split(split, labels.models),
+        assigned=log.assigned,
+    )
+
+
+def _linear(
+    folder: Path,
+    manifest: Mapping[str, Any],
+    control: str | None,
+    weighting: str | None,
+    burn_in: BurnIn | None,
+) -> Result:
+    scenario = manifest["scenario"]
+    models, design, analysis = tuple(scenario["models"]), scenario["design"], scenario["analysis"]
+    _check_burn_in(folder, burn_in, design["turns"], design["episodes"])
+    base = models.index(choose_control(str(folder), models, control, analysis["control"]))
+    question = Question(
+        "response", choose_weighting(weighting, analysis["weighting"]), base, models, ()
+    )
+    segments = tuple(scenario["users"])
+    return estimate_linear(
+        lambda f: map(f, read_paths(folder, manifest)), question, segments, burn_in
+    )
+
+
+def _with_own_benchmarks(result: Result, stored: Result) -> Result:
+    own = stored if stored.metric == result.metric else stored.by_metric.get(result.metric)
+    if own is None or own.control != result.control:
+        return result
+    comparisons = {
+        name: replace(found, benchmarks=own.comparisons[name].benchmarks)
+        for name, found in result.comparisons.items()
+        if name in own.comparisons
+    }
+    return replace(result, comparisons=result.comparisons | comparisons, benchmarks=own.benchmarks)
+
+
+def _with_bridges(
+    result: Result, question: Question, evidence: Evidence, scores: Scores, label: str
+) -> Result:
+    if question.weighting == "user":
+        raise InputError(
+            "--scores needs the split, which --weighting user lacks. Use pooled or turn."
+        )
+    scored = scores.frame["model"].unique(maintain_order=True).to_list()
+    if result.control not in scored or not result.comparisons.keys() & set(scored):
+        raise InputError(
+            f"{scores.name}: it scores {listing(scored)}, but the log compares "
+            f"{listing(result.comparisons)} with {result.control!r}. Use the same names in both."
+        )
+    comparisons, notices = dict(result.comparisons), list(scores.notices)
+    for name, comparison in result.comparisons.items():
+        paired = pair_scores(scores.frame, "prompt_0", result.control, name)
+        if not paired.prompts:
+            message = f"{scores.name} has no type scored for both {name} and {result.control}."
+            notices.append(Notice("missing_scores", f"{message} That pair gets no bridge."))
+            continue
+        if not set(paired.prompts) & set(question.prompts):
+            raise InputError(
+                f"{scores.name}: its prompt types ({listing(paired.prompts, 5)}) are not the log's "
+                f"({listing(question.prompts, 5)}). Give --prompt and --scores-prompt columns that "
+                "sort prompts in the same way."
+            )
+        offline = paired.differences()
+        value = np.array([offline.mix @ offline.difference])
+        (effect,) = evidence.gauge.quantities(value, offline.error(offline.mix))
+        steps = bridge(question, evidence, question.models.index(name), comparison, offline, effect)
+        comparisons[name] = replace(comparison, benchmarks={label: effect}, bridges={label: steps})
+        notices += paired.cautions(name)
+        if steps.uncovered:
+            message = (
+                f"{steps.uncovered:.1%} of {result.control}'s live prompts are of types without "
+                f"offline scores for it and {name}. The bridge counts their whole live difference "
+                "as unexplained. Add those types to the benchmark."
+            )
+            notices.append(Notice("uncovered_prompts", message))
+    warnings = list(dict.fromkeys([*result.warnings, *notices]))
+    return replace(result, comparisons=comparisons, warnings=warnings)

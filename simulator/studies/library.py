@@ -1,0 +1,30 @@
+"""`scenarios` and `schema`: what a user starts their own scenario from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from simulator.messages import InputError, suggest
+from simulator.scenario import json_schema, load, shipped
+
+
+@dataclass(frozen=True)
+class ShippedScenario:
+    description: str
+    text: str
+
+
+def scenarios(name: str | None = None) -> dict[str, ShippedScenario]:
+    """The scenarios that run by name, or just the one named."""
+    paths = shipped()
+    if name is not None and name not in paths:
+        raise InputError(f"No shipped scenario is named {name!r}. {suggest(name, paths)}")
+    return {
+        key: ShippedScenario(load(path).description or "", path.read_text(encoding="utf-8"))
+        for key, path in paths.items()
+        if name in (None, key)
+    }
+
+
+def schema() -> dict[str, Any]:
+    """The JSON Schema of scenario files."""
+    return json_schema()

@@ -1,0 +1,176 @@
+"""`run`: simulate a scenario, record it, and set its estimates beside its truth."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from simulator.draws import STREAM_VERSION
+from simulator.effects.results import Result, plain
+from simulator.estimation.passes import add_up
+from simulator.logs.folders import MANIFEST, claim, peek_manifest, write_json
+from simulator.messages import InputError, Notice
+from simulator.scenario import DiscreteScenario, ScenarioSource, Settings, load, to_dict
+from simulator.scenario.flaw_tables import each_flaw
+from simulator.studies.analysis import analyse, estimate_replicate
+from simulator.studies.census import take_census
+from simulator.studies.outputs import default_folder
+from simulator.studies.own_agents import Agents, OwnAgents
+from simulator.studies.progress import progress
+from simulator.studies.recorder import CONTENTS, Recorder
+from simulator.studies.shown import Shown
+from simulator.studies.simulation import MOST_REPLICATES, EngineName, Simulation
+from simulator.studies.workers import Map, count_workers, worker_map
+from simulator.summaries.run import FlawedEffects, RunSummary
+from simulator.truth import question_of, solve
+from simulator.truth.flaws import flawed_limits
+from simulator.truth.solver import TooLargeError
+
+_REFERENCE_TURNS = 2_000_000
+
+
+@dataclass(frozen=True)
+class RunResult(RunSummary, Shown):
+    """A run's estimates beside its truth, and the folder that holds its tables."""
+
+    folder: Path = field(default=Path(), metadata={"json": False})
+
+    def __str__(self) -> str:
+        from simulator.reporting.effects_text import run_text
+
+        return run_text(self, self.folder)
+
+
+def run(
+    scenario: ScenarioSource,
+    *,
+    set: Settings = (),
+    out: str | os.PathLike[str] | None = None,
+    engine: EngineName = "auto",
+    workers: int | None = None,
+    log: bool = True,
+    hidden: bool = False,
+    replicate: int | None = None,
+    agents: Agents = None,
+    batch_size: int | None = None,
+    scheduler: str | None = None,
+    force: bool = False,
+) -> RunResult:
+    """Simulate a scenario's A/B test and benchmarks into a folder, and summarise them.
+
+    The same call resumes an unfinished folder. `scenario` may be a run's folder or manifest, to
+    repeat that run. `hidden` also logs users' states and models' memories. `agents` are your own
+    subclasses of the Mesa agents, or a Python file that defines them.
+    """
+    resolved, own = load(scenario, set), OwnAgents.of(agents)
+    earlier = _repeated_run(scenario, own)
+    replicate = earlier.get("replicate", 0) if replicate is None else replicate
+    simulation = Simulation(resolved, replicate, engine, own, batch_size)
+    if hidden and not (log and isinstance(resolved, DiscreteScenario)):
+        raise InputError("--hidden logs each turn's state: it needs a log and a discrete scenario.")
+    # Processes start slowly and import the caller's script, so Mesa uses them only on request.
+    cores = count_workers(1 if simulation.uses_mesa and workers is None else workers)
+    cores = min(cores, simulation.batch_count)
+    settings = {
+        "random_stream": STREAM_VERSION,
+        "scenario": to_dict(resolved),
+        "replicate": replicate,
+        "agents": own.identity if own else None,
+        "log": log,
+        "hidden": hidden,
+        "batch_size": simulation.users_a_batch,
+    }
+    path = default_folder(resolved.name, settings) if out is None else Path(out)
+
+    with (
+        worker_map(cores, scheduler, processes=simulation.uses_mesa) as mapped,
+        claim(path, "run", settings, CONTENTS, force=force) as folder,
+    ):
+        recorder = Recorder(simulation, path.resolve(), hidden)
+        first_pass = recorder.record_batch if log else partial(take_census, simulation, True)
+        counted = _watched(mapped, simulation, "Simulating", first_pass, simulation.batches())
+        (census,) = add_up([batch] for batch in counted)
+        recorder.record_composition(census)
+        later_passes = partial(_watched, mapped, simulation, "Estimating")
+        items = recorder.record_items if log else None
+        found = analyse(simulation, census, later_passes, detail=True, record=items)
+        truth, notices = _truth(simulation)
+        result = RunResult(
+            turns=census.turns,
+            estimate=found.estimate,
+            truth=truth,
+            scenario=resolved.name,
+            description=resolved.description,
+            clean=found.clean,
+            flaws=_flawed_effects(simulation, mapped) if truth and simulation.flawed else {},
+            warnings=[*resolved.notices, *notices],
+            folder=path,
+        )
+        write_json(path / "summary.json", plain(result))
+        rows = {"turns": census.turns, "users": resolved.design.users}
+        if simulation.flawed and log:
+            rows["observed"] = census.observed
+        if log and (benchmarks := found.estimate.benchmarks.values()):
+            asked = (b.size * (1 + len(m.personas)) for b in benchmarks for m in b.models.values())
+            rows["benchmarks"] = sum(asked)
+        folder.finish(engine="mesa" if simulation.uses_mesa else "compiled", rows=rows)
+    return result
+
+
+def _watched(
+    mapped: Map, simulation: Simulation, label: str, function: Callable[[Any], Any], batches: Any
+) -> Iterable[Any]:
+    return progress(mapped(function, batches), simulation.batch_count, label)
+
+
+def _repeated_run(scenario: ScenarioSource, agents: OwnAgents | None) -> dict[str, Any]:
+    """The manifest that `scenario` names, if it names one, and if its run can be repeated."""
+    if not isinstance(scenario, str | os.PathLike):
+        return {}
+    path = Path(scenario)
+    manifest = peek_manifest(path.parent if path.name == MANIFEST else path) or {}
+    if manifest.get("random_stream", STREAM_VERSION) != STREAM_VERSION:
+        raise InputError(
+            f"{path}: written with random stream {manifest['random_stream']!r}, and this release "
+            f"has stream {STREAM_VERSION}, so the rows would differ. Upgrade simulator."
+        )
+    if manifest.get("agents") and agents is None:
+        raise InputError(
+            f"{path}: this run used its author's own agents, and a manifest never imports code. "
+            "Give them again with --agents."
+        )
+    return manifest
+
+
+def _truth(simulation: Simulation) -> tuple[Result | None, list[Notice]]:
+    why = "the solver cannot represent your own agents."
+    if not simulation.agents:
+        try:
+            return solve(simulation.scenario), []
+        except TooLargeError as error:
+            why = str(error)
+    advice = "The estimates and their errors are this simulation's; more users make them sharper."
+    return None, [Notice("no_exact_truth", f"There is no exact truth: {why} {advice}")]
+
+
+def _flawed_effects(simulation: Simulation, mapped: Map) -> dict[str, dict[str, FlawedEffects]]:
+    scenario = simulation.scenario
+    assert isinstance(scenario, DiscreteScenario)
+    if scenario.analysis.weighting == "user":
+        # Counts do not give this weighting, so a large simulation stands in for the limit.
+        design = replace(scenario.design, users=max(_REFERENCE_TURNS // scenario.design.steps, 100))
+        limits = {
+            name: estimate_replicate(Simulation(flawed, MOST_REPLICATES), mapped)
+            for name, flawed in each_flaw(replace(scenario, design=design, benchmarks={})).items()
+        }
+    else:
+        limits = flawed_limits(scenario, question_of(scenario))
+    return {
+        flaw: {
+            name: FlawedEffects(own.induced, own.performance, own.composition)
+            for name, own in limit.comparisons.items()
+        }
+        for flaw, limit in limits.items()
+    }

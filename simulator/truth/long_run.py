@@ -1,0 +1,89 @@
+"""The effect within one episode, in the limit of many episodes."""
+
+import numpy as np
+
+from simulator.effects.describe import Question
+from simulator.effects.results import LongRun
+from simulator.effects.split import Split
+from simulator.scenario.resolved import Beta
+from simulator.scenario.tables import Floats
+from simulator.truth.chain import Chain, Walk, quadrature
+from simulator.truth.solver import MOST_CARRIED, MOST_OPERATIONS, Solver
+
+# The limit is not a polynomial in the sensitivity, so a Beta gets a generous, fixed quadrature.
+_BETA_DEGREE = 200
+_SQUARINGS = 50
+_NOBODY = 1e-9
+
+
+def long_runs(solver: Solver, question: Question, values: Floats) -> dict[str, LongRun]:
+    scenario, names, control = solver.scenario, question.models, question.control
+    models, _, memories, prompts, responses, _ = solver.tables.remember.shape
+    states, turns = solver.tables.drift.shape[-1], scenario.design.turns
+    grids = [quadrature(segment.sensitivity, _BETA_DEGREE) for segment in scenario.users.values()]
+    carried = sum(len(nodes) for nodes, _ in grids) * (memories * states) ** 2 * prompts * responses
+    work = models * turns * carried * (states * prompts + 10 * memories + 100)
+    if carried > MOST_CARRIED or work > MOST_OPERATIONS / 10:
+        return dict.fromkeys(names, LongRun("There are too many states to work out a limit."))
+
+    counts, cycles = np.zeros((models, turns, prompts, responses)), np.zeros(models, bool)
+    for model, segment in np.argwhere(solver.users).tolist():
+        nodes, weights = grids[segment]
+        chain = Chain(solver.tables, solver.moves[segment], model, segment, nodes)
+        settled, cycling = _settle(chain, turns)
+        cycles[model] |= cycling
+        start = settled * (solver.tables.shares[segment] * weights[:, None, None])
+        for _, turn, answered in Walk(chain, start, np.ones((1, turns))):
+            counts[model, turn] += answered.sum((0, 1, 2))
+
+    staying = counts[:, 0].sum((1, 2))
+    split = Split(counts.sum(3), counts @ values, question.weighting, control)
+    limits = {}
+    for model, name in enumerate(names):
+        pair = [control, model]
+        if gone := [names[m] for m in pair if staying[m] < _NOBODY]:
+            who = " and ".join(gone)
+            limits[name] = LongRun(
+                f"In the end every user of {who} quits, so none is left to score."
+            )
+        elif cycles[pair].any():
+            limits[name] = LongRun("States or memories go round in a cycle, and never settle.")
+        elif model != control:
+            said = "The limit of one episode's effect as episodes go on"
+            if staying[pair].min() < 1 - _NOBODY:
+                shares = " and ".join(f"{staying[m]:.1%} with {names[m]}" for m in pair)
+                said += f", among the users who never quit ({shares})"
+            if question.weighting == "user":
+                said += ", with prompts pooled"
+            if states * memories > 1 and any(
+                isinstance(segment.sensitivity, Beta) for segment in scenario.users.values()
+            ):
+                said += ", by numerical integration over sensitivities"
+            performance, composition = (
+                round(float(split.headline[part, model].value[0]), 12) + 0.0
+                for part in ("performance", "composition")
+            )
+            limits[name] = LongRun(said + ".", performance + composition, performance, composition)
+    return limits
+
+
+def _settle(chain: Chain, turns: int) -> tuple[Floats, bool]:
+    """Where users open their episodes in the end, and whether that cycles instead."""
+    nodes, *shape = chain.start.shape
+    size = chain.start[0].size
+    from_each = np.repeat(np.eye(size).reshape(size, 1, *shape), nodes, 1)
+    walk = Walk(chain, from_each, np.ones((1, turns))).finish()
+    # One more state holds those who quit, so that rows can be rescaled against rounding.
+    episode = np.zeros((nodes, size + 1, size + 1))
+    episode[:, :size, :size] = chain.drift(walk.resting).reshape(size, nodes, size).swapaxes(0, 1)
+    episode[:, :size, size], episode[:, size, size] = walk.gone.sum((2, 3)).T, 1
+
+    def limit(matrix: Floats) -> Floats:
+        for _ in range(_SQUARINGS):
+            matrix = matrix @ matrix
+            matrix /= matrix.sum(2, keepdims=True)
+        return chain.start.reshape(nodes, 1, size) @ matrix[:, :size]
+
+    far = limit(episode)
+    cycling = bool(np.abs(far @ episode - far).max() > _NOBODY)
+    return far[:, 0, :size].reshape(chain.start.shape), cycling
