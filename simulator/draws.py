@@ -79,7 +79,8 @@ def philox(counter: tuple[ArrayLike, ...], key: tuple[int, int]) -> NDArray[np.u
     words = np.empty((4, flat[0].size), np.uint32)
     for start in range(0, flat[0].size, _CACHE_FRIENDLY):
         chunk = slice(start, start + _CACHE_FRIENDLY)
-        a, b, c, d = (part[chunk].astype(np.uint64) for part in flat)
+        lanes: list[Any] = [part[chunk].astype(np.uint64) for part in flat]
+        a, b, c, d = lanes
         low, high = key
         for _ in range(ROUNDS):
             first, second = a * MULTIPLIERS[0], c * MULTIPLIERS[1]

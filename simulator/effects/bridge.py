@@ -47,7 +47,7 @@ def bridge(
     offline: OfflineDifferences,
     benchmark: Quantity,
 ) -> Bridge:
-    """Live types that the benchmark lacks count as no offline difference, so land in unexplained."""
+    """Live types that the benchmark lacks count as no offline difference: they are unexplained."""
     split, gauge = evidence.split, evidence.gauge
     live = named(question.prompts, split.mix[question.control])
     weights = np.array([live.get(prompt, 0.0) for prompt in offline.prompts])

@@ -12,7 +12,7 @@ from simulator.messages import Notice, listing
 
 FEW_USERS = 30
 # These checks run on every log, so they speak only when chance is a poor explanation.
-_FIRST_TURN_LEVEL = 0.005
+_FIRST_TURN_LEVEL, _FIRST_TURN_FAMILY_LEVEL = 0.015, 0.05
 _RATIO_LEVEL = 0.001
 
 
@@ -57,9 +57,10 @@ def check_users(result: Result, models: tuple[str, ...], users: Any) -> Iterator
 
 
 def check_first_turn(result: Result) -> Iterator[Notice]:
+    level = min(_FIRST_TURN_LEVEL, _FIRST_TURN_FAMILY_LEVEL / max(len(result.comparisons), 1))
     for name, comparison in result.comparisons.items():
         shift = comparison.first_turn_shift
-        if shift and shift.p_value < max(_FIRST_TURN_LEVEL / len(result.comparisons), 0.0006):
+        if shift and shift.p_value < level:
             yield Notice(
                 "first_turn_imbalance",
                 f"{name} and {result.control} got different prompts on users' first turn, before "

@@ -35,6 +35,7 @@ class Study:
     burn_in: BurnIn | None = None
     later: BurnIn | None = None  # a second burn-in, reported beside the main result
     ordered: bool = True
+    randomised: bool = False  # by construction, so that unequal first turns can only be chance
     split: Mapping[str, float] | None = None
     assigned: Mapping[str, int] | None = None
     detail: bool = True
@@ -112,7 +113,7 @@ def _other_views(study: Study, main: View) -> dict[Any, View]:
             views |= {(name, i): replace(own, segment=i) for i in range(len(labels.segments))}
     if study.later:
         views["later", None] = replace(light, burn_in=study.later)
-    if study.ordered:
+    if study.ordered and not study.randomised:
         views["openers", None] = View(replace(question, weighting="pooled"), labels, openers=True)
     return views
 

@@ -22,9 +22,11 @@ def welch(variance: Variance) -> tuple[Any, Any]:
     users = [np.where(np.asarray(n) > 1, n, np.nan) for _, n in variance.parts]
     factors = [n / (n - 1) for n in users]
     parts = [np.maximum(part, 0) * f for (part, _), f in zip(variance.parts, factors, strict=True)]
-    total = sum(parts)
+    total: Any = sum(parts)
     with np.errstate(divide="ignore", invalid="ignore"):
-        freedom = 1 / sum((p / total) ** 2 / (n - 1) for p, n in zip(parts, users, strict=True))
+        freedom: Any = 1 / sum(
+            (p / total) ** 2 / (n - 1) for p, n in zip(parts, users, strict=True)
+        )
     freedom = np.where(total == 0, np.inf, freedom)
     if np.any(variance.cross):
         # Arms that share users are one sample, not two.

@@ -29,7 +29,7 @@ class PairedScores:
     freedom: Floats  # the number of items behind each type's variances
 
     def differences(self) -> OfflineDifferences:
-        """The benchmark's mix is its share of items, so equal when it gives only each type's mean."""
+        """The benchmark's mix is its share of items: equal, if it gives only each type's mean."""
         variance = None
         if self.variance is not None:
             # Less the n/(n − 1) that intervals put back.

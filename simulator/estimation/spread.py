@@ -92,7 +92,7 @@ def _slopes(centres: Centres, model: int) -> Floats:
 
 
 def _pulls(sample: Sample, split: Split) -> Iterator[tuple[int, Floats]]:
-    """For runs of whole users: the first unit, and each unit's centred (rows, residuals) by type."""
+    """For runs of whole users: the first unit, and each one's centred (rows, residuals)."""
     models, turns, prompts = sample.view.shape
     line, prompt = np.divmod(sample.cell, prompts)
     unit, weight = sample.unit[sample.used], split.weight.ravel()[line]

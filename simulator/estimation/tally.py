@@ -69,7 +69,8 @@ def tally(sample: Sample) -> Tally:
     np.maximum.at(extremes.high, sample.model[sample.used], score)
     has_score = ~np.isnan(sample.per_user[:, 0])
 
-    steps, episodes = {}, np.zeros(models)
+    steps = {}
+    episodes: Any = np.zeros(models)
     if view.detail:
         # Within a user, one arm's rows stay in order of episode and turn.
         order: Any = (

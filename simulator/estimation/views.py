@@ -18,7 +18,7 @@ _MOST_STEP_CELLS = 5_000_000
 class View:
     """`detail` asks for everything; without it there are only the means and the effects.
 
-    `openers` keeps each user's very first turn, scored or not, to compare mixes before any response.
+    `openers` keeps each user's first turn, scored or not, to compare mixes before any response.
     """
 
     question: Question

@@ -39,6 +39,8 @@ def _called(effect: Quantity, exact: bool) -> int:
 def _verdict(result: Result, name: str, effect: Quantity) -> str:
     if sign := _called(effect, result.exact):
         return f"prefers {name if sign > 0 else result.control}"
+    if not result.exact and effect.low is None and effect.sign:
+        return f"puts {name if effect.sign > 0 else result.control} ahead, with unknown error"
     return "finds no difference" if result.exact else "is too close to call"
 
 
@@ -60,7 +62,8 @@ def _verdicts(result: Result, name: str) -> Iterator[str]:
         )
     test = "But the A/B test" if live and offline and offline[-1] == -live else "The A/B test"
     what = "" if offline else f"{name} less {result.control} on {result.metric} is "
-    yield f"{test} {_verdict(result, name, comparison.induced)}: {what}{_figure(comparison.induced)}."
+    effect = comparison.induced
+    yield f"{test} {_verdict(result, name, effect)}: {what}{_figure(effect)}."
 
 
 def _explanation(result: Result, name: str) -> Iterator[str]:
@@ -76,7 +79,10 @@ def _explanation(result: Result, name: str) -> Iterator[str]:
         how = f"not clearly better or worse ({number(performance.value, signed=True)})"
     yield f"On the prompts that {control} gets, {name} is {how}."
 
-    imbalanced = any(notice.code == "first_turn_imbalance" for notice in result.warnings)
+    imbalanced = any(
+        notice.code == "first_turn_imbalance" and notice.message.startswith(f"{name} and ")
+        for notice in result.warnings
+    )
     if not (sign := _called(composition, result.exact)):
         if result.exact:
             yield "The mix of prompts makes no difference."

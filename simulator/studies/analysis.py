@@ -42,7 +42,7 @@ class Analysis:
 
 
 def estimate_replicate(simulation: Simulation, mapped: Map = map) -> Result:
-    """The means, effects and benchmarks of one simulated test, with intervals; nothing is stored."""
+    """One simulated test's means, effects and benchmarks, with intervals. Nothing is stored."""
     counted = mapped(partial(take_census, simulation, False), simulation.batches())
     (census,) = add_up([own] for own in counted)
     return analyse(simulation, census, mapped, detail=False).estimate
@@ -79,8 +79,15 @@ def analyse(
 
         labels = simulation.labels(observed=observed)
         later = None if question.weighting == "user" else later_half(labels.episodes)
-        asked, split = replace(question, prompts=labels.prompts), scenario.design.split
-        study = Study(scenario.name, asked, labels, later=later, split=split, detail=detail)
+        study = Study(
+            name=scenario.name,
+            question=replace(question, prompts=labels.prompts),
+            labels=labels,
+            later=later,
+            randomised=not simulation.agents,
+            split=scenario.design.split,
+            detail=detail,
+        )
         return estimate_rows(partial(scan, observed=observed), study)
 
     seen = from_rows(True)[0] if simulation.flawed else None

@@ -1,6 +1,6 @@
 """`exact`: a scenario's truth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from simulator.effects.results import Result
 from simulator.scenario import ScenarioSource, Settings, load
@@ -25,4 +25,4 @@ def exact(scenario: ScenarioSource, *, set: Settings = ()) -> Effects:
     """
     resolved = load(scenario, set)
     truth = solve(resolved)
-    return Effects(**vars(truth) | {"warnings": [*resolved.notices, *truth.warnings]})
+    return Effects(**vars(replace(truth, warnings=[*resolved.notices, *truth.warnings])))

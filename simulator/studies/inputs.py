@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 from simulator.effects.results import WEIGHTINGS, Weighting
 from simulator.logs.columns import Columns, MissingColumnError
@@ -37,7 +37,7 @@ def choose_weighting(asked: str | None, recorded: str | None = None) -> Weightin
     weighting = asked or recorded or "pooled"
     if weighting not in WEIGHTINGS:
         raise InputError(f"--weighting is {weighting!r}. {suggest(weighting, WEIGHTINGS)}")
-    return cast(Weighting, weighting)
+    return weighting
 
 
 def as_list(values: Any) -> tuple[str, ...]:

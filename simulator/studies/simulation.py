@@ -59,7 +59,7 @@ class Simulation:
         if self.most_rows > MOST_TURNS_WITH_OWN_AGENTS:
             raise InputError(
                 f"{self.scenario.name}: up to {self.most_rows:,} turns. Your own agents share one "
-                f"Mesa model, so that they can interact, and it holds {MOST_TURNS_WITH_OWN_AGENTS:,}"
+                f"Mesa model, so that they can interact. It holds {MOST_TURNS_WITH_OWN_AGENTS:,}"
                 " turns at most. Lower design.users, and use replicates for more."
             )
 

@@ -13,13 +13,17 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from numpy import int64, uint32, uint64
 from numpy.typing import NDArray
 
 from simulator.draws import KEY_STEPS, MULTIPLIERS, WORD, Purpose
 from simulator.logs.rows import HIT_LIMIT
 
 Array = NDArray[Any]
+
+# Inside compiled code these are casts, which follow Numba's rules of promotion and not NumPy's.
+int64: Any = np.int64
+uint32: Any = np.uint32
+uint64: Any = np.uint64
 
 _ENROL, _EPISODE, _TURN, _MEMORY, _NOISE = (
     int64(Purpose[name]) for name in ("ENROL", "EPISODE", "TURN", "MEMORY", "NOISE")

@@ -1,0 +1,226 @@
+"""`screen`: before deploying a candidate, whether its offline result can be trusted."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from simulator.effects.describe import Question, named
+from simulator.effects.gauge import Variance
+from simulator.estimation.estimator import Study, estimate_rows
+from simulator.estimation.scores import PairedScores, pair_scores
+from simulator.estimation.screening import Mix, screen_pair
+from simulator.logs.columns import Columns
+from simulator.logs.reader import open_log
+from simulator.logs.rows import Log, Rows
+from simulator.logs.scores import Scores, read_shares
+from simulator.messages import InputError, Notice, listing
+from simulator.scenario import DiscreteScenario, ScenarioSource, Settings, load
+from simulator.scenario.tables import tabulate
+from simulator.studies.inputs import as_list, choose_control, choose_weighting, offline_scores
+from simulator.studies.shown import Shown
+from simulator.summaries.screen import Screening, ScreenSummary
+from simulator.truth import solve
+
+
+@dataclass(frozen=True)
+class ScreenResult(ScreenSummary, Shown):
+    """For each candidate, how far the mix can shift before the offline ranking could be wrong."""
+
+    def __str__(self) -> str:
+        from simulator.reporting.screen_text import screen_text
+
+        return screen_text(self)
+
+
+def screen(
+    scenario: ScenarioSource | None = None,
+    *,
+    set: Settings = (),
+    mix: Any = None,
+    scores: Any = None,
+    control: str | None = None,
+    shift: float | None = None,
+    weighting: Literal["pooled", "turn"] | None = None,
+    user: str | None = None,
+    model: str | None = None,
+    episode: str | None = None,
+    turn: str | None = None,
+    time: str | None = None,
+    prompt: str | Sequence[str] | None = None,
+    share: str | None = None,
+    missing: Sequence[str] = (),
+    drop_duplicates: bool = False,
+    assignments: Any = None,
+    experiment: str | None = None,
+    scores_model: str | None = None,
+    scores_prompt: str | Sequence[str] | None = None,
+    scores_metric: str | None = None,
+    scores_item: str | None = None,
+    benchmark: str | None = None,
+) -> ScreenResult:
+    """Say whether a live test must agree with offline scores, if the mix moves by up to `shift`.
+
+    Give a `scenario`, or the control's `mix` (a log, a table of `prompt, share`, or a dict) and
+    both models' offline `scores`. Several `prompt` columns are screened from coarse to fine.
+    """
+    if shift is not None and not 0 <= shift <= 1:
+        raise InputError(f"--shift is {shift}. Give a total variation distance from 0 to 1.")
+    if weighting == "user":  # type: ignore[comparison-overlap]
+        raise InputError("--weighting user gives no mix. Use pooled or turn.")
+    if scenario is not None and mix is None and scores is None:
+        return _screen_scenario(scenario, set, control, weighting, shift)
+    if scenario is not None or mix is None or scores is None or set:
+        raise InputError("Give either a SCENARIO (with any --set), or both --mix and --scores.")
+
+    prompts, theirs = as_list(prompt), as_list(scores_prompt)
+    if theirs and len(theirs) != max(len(prompts), 1):
+        raise InputError("Give one --scores-prompt for each --prompt, in the same order.")
+    columns = Columns(
+        user,
+        model,
+        episode,
+        turn,
+        time=time,
+        missing=as_list(missing),
+        drop_duplicates=drop_duplicates,
+    )
+    offline = offline_scores(
+        scores,
+        columns,
+        model=scores_model,
+        prompts=theirs,
+        metric=scores_metric,
+        item=scores_item,
+        benchmark=benchmark,
+        log_prompts=prompts,
+    )
+    models = offline.frame["model"].unique(maintain_order=True).to_list()
+    if len(models) < 2:
+        raise InputError(
+            f"{offline.name}: it scores only {listing(models)}. Give both models' scores."
+        )
+    if isinstance(mix, Mapping):
+        mix = pl.DataFrame(
+            {(prompts or ("prompt",))[0]: list(mix), "share": list(mix.values())}, strict=False
+        )
+
+    table, levels, notices = read_shares(mix, prompts, share), {}, list(offline.notices)
+    for index, column in enumerate(prompts or ("prompt",)):
+        if table is not None:
+            control = choose_control(offline.name, models, control)
+            shares = table.group_by(f"prompt_{index}", maintain_order=True).agg(pl.sum("share"))
+            live = Mix(dict(shares.rows()))
+        else:
+            own = replace(columns, prompt=column if prompts else None)
+            with open_log(
+                mix, own, assignments=assignments, experiment=experiment, scored=False
+            ) as log:
+                only = log.labels.models[0] if len(log.labels.models) == 1 else None
+                recorded = log.control or (only if only in models else None)
+                control = choose_control(offline.name, models, control, recorded)
+                live = _mix_of_log(log, control, models, weighting)
+            notices += log.notices
+        levels[column] = _screen_level(offline, index, live, control, models, shift, notices)
+
+    ordered = dict(
+        sorted(levels.items(), key=lambda level: max(len(s.mix) for s in level[1].values()))
+    )
+    assert control is not None
+    finest, warnings = list(ordered.values())[-1], list(dict.fromkeys(notices))
+    return ScreenResult(control, shift, finest, ordered if len(ordered) > 1 else {}, warnings)
+
+
+def _mix_of_log(log: Log, control: str, scored: Sequence[str], weighting: str | None) -> Mix:
+    labels = replace(log.labels, metrics=("any",))
+    if control not in labels.models and (len(labels.models) > 1 or labels.models[0] in scored):
+        raise InputError(
+            f"{log.name}: it has prompts for {listing(labels.models)}, and none for the control "
+            f"{control!r}. Give --mix the control's own log."
+        )
+    chosen = choose_weighting(weighting, None if log.weighting == "user" else log.weighting)
+    if chosen == "turn" and not log.ordered:
+        raise InputError(f"{log.name}: the turn weighting needs --turn or --time to order rows by.")
+    arm = labels.models.index(control) if control in labels.models else 0
+    question = Question("any", chosen, arm, labels.models, labels.prompts)
+
+    def own(rows: Rows) -> Rows:
+        return replace(rows, scores=np.zeros((1, len(rows)))).take(rows.model == arm)
+
+    study = Study(log.name, question, labels, ordered=False)
+    _, evidence = estimate_rows(lambda f: (f(own(rows)) for rows in log.batches()), study)
+
+    def error(values: Mapping[str, float]) -> Variance | None:
+        weights = np.array([values.get(prompt, 0.0) for prompt in labels.prompts])
+        return evidence.gauge.variance((evidence.split.mix_of(arm) * weights).sum())
+
+    return Mix(named(labels.prompts, evidence.split.mix[arm]), error)
+
+
+def _screen_level(
+    offline: Scores,
+    index: int,
+    live: Mix,
+    control: str,
+    models: Sequence[str],
+    shift: float | None,
+    notices: list[Notice],
+) -> dict[str, Screening]:
+    found, asked = {}, [prompt for prompt, share in live.shares.items() if share]
+    for name in (model for model in models if model != control):
+        paired = pair_scores(offline.frame, f"prompt_{index}", control, name)
+        if not any(prompt in paired.prompts for prompt in asked):
+            raise InputError(
+                f"{offline.name}: the types scored for both {control!r} and {name!r} "
+                f"({listing(paired.prompts, 5) or 'none'}) are not those of the mix "
+                f"({listing(asked, 5)}). Sort prompts in the same way in both."
+            )
+        found[name] = screening = screen_pair(live, paired, shift)
+        notices += paired.cautions(name)
+        if screening.uncovered:
+            lacking = listing([prompt for prompt in asked if prompt not in paired.prompts], 5)
+            message = (
+                f"{screening.uncovered:.1%} of the mix ({lacking}) lacks scores for {name} or "
+                f"{control}. The figures assume no difference there, and the verdict assumes the "
+                "worst. Score those types."
+            )
+            notices.append(Notice("uncovered_prompts", message))
+    return found
+
+
+def _screen_scenario(
+    source: ScenarioSource,
+    settings: Settings,
+    control: str | None,
+    weighting: str | None,
+    shift: float | None,
+) -> ScreenResult:
+    scenario = load(source, settings)
+    if not isinstance(scenario, DiscreteScenario) or len(scenario.models) < 2:
+        raise InputError(f"{scenario.name}: screening needs prompt types and two or more models.")
+    models, analysis = list(scenario.models), scenario.analysis
+    control = choose_control(scenario.name, models, control, analysis.control)
+    chosen = choose_weighting(
+        weighting, None if analysis.weighting == "user" else analysis.weighting
+    )
+    asked = replace(analysis, control=control, weighting=chosen)
+    truth = solve(replace(scenario, analysis=asked, benchmarks={}), detail=False)
+    tables = tabulate(scenario)
+    fresh = tables.quality[:, -1, 0] @ tables.values[scenario.metrics.index(analysis.metric)]
+
+    found, ones = {}, np.ones(len(scenario.prompts))
+    for name, comparison in truth.comparisons.items():
+        means = fresh[[models.index(control), models.index(name)]]
+        paired = PairedScores(scenario.prompts, means, np.array([ones, ones]), None, 0 * ones, ones)
+        screening = screen_pair(Mix(truth.models[control].mix), paired, shift)
+        found[name] = replace(screening, true_shift=comparison.tv.value)
+    notices = list(scenario.notices)
+    if any(model.overrides for model in scenario.models.values()):
+        message = (
+            "Overrides make a type score differently live than offline, and the guarantee assumes "
+            "that it does not. Use `simulator exact` for this scenario's live effect."
+        )
+        notices.append(Notice("scores_differ_live", message))
+    return ScreenResult(control, shift, found, {}, notices)
