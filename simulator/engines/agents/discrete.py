@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import mesa
 
 from simulator.engines.agents.rules import Choice, ModelRules, UserRules, pick
+from simulator.messages import InputError
 from simulator.scenario.resolved import LEAVE, QUIT, SAME
 
 if TYPE_CHECKING:
@@ -92,6 +93,12 @@ class UserAgent(mesa.Agent):
         if reaction.become is not None:
             self.state = pick(reaction.become, self.draws[3])
         return reaction.next
+
+    def remove(self) -> None:
+        """Mesa's way out would leave the log without an ending."""
+        raise InputError(
+            f"{type(self).__name__} called remove(). Return 'quit' from react or habit."
+        )
 
     def begin_episode(self) -> None:
         drift, opening = self.draws[:2]

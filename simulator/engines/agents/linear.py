@@ -1,11 +1,23 @@
 """The agents of a linear scenario, where a prompt and a response are each one number."""
 
-from typing import TYPE_CHECKING
+import math
+from typing import TYPE_CHECKING, Any
 
 import mesa
 
+from simulator.messages import InputError
+
 if TYPE_CHECKING:
     from simulator.engines.agents.experiment import Experiment
+
+
+def _number(value: Any, agent: mesa.Agent, method: str) -> float:
+    try:
+        if math.isfinite(value):
+            return value
+    except (TypeError, OverflowError):
+        pass
+    raise InputError(f"{type(agent).__name__}.{method} returned {value!r}. Return a finite number.")
 
 
 class LinearModelAgent(mesa.Agent):
@@ -42,8 +54,8 @@ class LinearUserAgent(mesa.Agent):
         self.response, self.ending = 0.0, None
 
     def step(self) -> None:
-        self.prompt = self.ask(self.response, self.draws[0])
-        self.response = self.arm.answer(self.prompt, self.draws[1])
+        self.prompt = _number(self.ask(self.response, self.draws[0]), self, "ask")
+        self.response = _number(self.arm.answer(self.prompt, self.draws[1]), self.arm, "answer")
         if self.model.turn == self.model.last_turn:
             self.ending = "limit"
         self.model.record(self, self.prompt, self.response, self.ending, None, None)

@@ -1,6 +1,6 @@
 """Reads a scenario's rule lists for the agents: the first match wins, and is remembered."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
 from typing import Any
 
@@ -34,11 +34,18 @@ def checked_pick(source: str, known: Iterable[str]) -> Picker:
         for name in given:
             if name not in allowed:
                 raise InputError(f"{source} returned {name!r}. {suggest(str(name), allowed)}")
-        if not abs(sum(given.values()) - 1) < 1e-6 or min(given.values()) < 0:
+        if not _add_up(given.values()):
             raise InputError(f"{source} returned {dict(given)}. Give chances that add up to 1.")
         return pick(given, draw)
 
     return checked
+
+
+def _add_up(chances: Collection[Any]) -> bool:
+    try:
+        return abs(sum(chances) - 1) < 1e-6 and min(chances) >= 0
+    except (TypeError, ValueError):
+        return False
 
 
 def _first(rules: Iterable[Any], **facts: str | None) -> Any:
@@ -48,18 +55,31 @@ def _first(rules: Iterable[Any], **facts: str | None) -> Any:
 class UserRules:
     def __init__(self, segment: Segment) -> None:
         self._segment = segment
-        self.opening = segment.opening_in
+        self.opening = cache(self._opening)
         self.habit = cache(self._habit)
         self.reaction = cache(self._reaction)
 
     def drift(self, state: str | None) -> Distribution | None:
-        return None if state is None else self._segment.states[state].drift
+        return None if state is None else self._segment.states[self._declared(state)].drift
+
+    def _declared(self, state: Any) -> Any:
+        """Someone's own agent may set any state, and a misspelt one would match no rule."""
+        if state is not None and state not in self._segment.states:
+            raise InputError(
+                f"A user's state was set to {state!r}, which their segment does not declare. Add "
+                "it under `states`, or keep it in an attribute of your own."
+            )
+        return state
+
+    def _opening(self, state: str | None) -> Distribution:
+        return self._segment.opening_in(self._declared(state))
 
     def _habit(self, state: str | None, prompt: str) -> Distribution:
-        rule = _first(self._segment.habit_in(state), prompt=prompt)
+        rule = _first(self._segment.habit_in(self._declared(state)), prompt=prompt)
         return rule.next if rule else self.opening(state)
 
     def _reaction(self, state: str | None, prompt: str, response: str) -> Reaction | None:
+        state = self._declared(state)
         return _first(self._segment.reactions, state=state, prompt=prompt, response=response)
 
 
