@@ -49,9 +49,7 @@ def locate(source: Source, assignments: Source | None) -> Origin:
         folder, manifest = ours
         if manifest["kind"] == "run":
             return _run(origin, folder, manifest)
-        keys = ("metric", "control", "split", "weighting")
-        known: dict[str, Any] = {key: manifest.get(key) for key in keys}
-        origin = replace(origin, protected=True, **known)
+        origin = _export(origin, folder, manifest)
     if path.is_dir() and (events := _table_named(path, "events")):
         if assignments is None:
             assignments = _table_named(path, "assignments")
@@ -74,15 +72,36 @@ def _table_named(folder: Path, name: str) -> Path | None:
     return found[0] if found else None
 
 
+def require_log(folder: Path, manifest: Mapping[str, Any]) -> None:
+    if manifest.get("log") is False:
+        raise InputError(
+            f"{folder}: this run was made with --no-log, so it has no rows to read. Repeat "
+            "it without --no-log, adding --force or another --out."
+        )
+
+
+def _export(origin: Origin, folder: Path, manifest: Mapping[str, Any]) -> Origin:
+    if (target := manifest.get("to", "warehouse")) != "warehouse":
+        raise InputError(
+            f"{folder}: an export --to {target} is for other tools. Give the run's folder, or "
+            "export it --to warehouse."
+        )
+    if manifest.get("numeric_prompts"):
+        raise InputError(
+            f"{folder}: this is a linear run's export, whose prompts are numbers, not types. Give "
+            "the run's folder."
+        )
+    known: dict[str, Any] = {
+        k: manifest.get(k) for k in ("metric", "control", "split", "weighting")
+    }
+    return replace(origin, protected=True, simulated="to" in manifest, **known)
+
+
 def _run(origin: Origin, folder: Path, manifest: Mapping[str, Any]) -> Origin:
     scenario = manifest.get("scenario", {})
     analysis = scenario.get("analysis", {})
     if origin.rows == folder:
-        if manifest.get("log") is False:
-            raise InputError(
-                f"{folder}: this run was made with --no-log, so it has no rows to read. Repeat "
-                "it without --no-log, adding --force or another --out."
-            )
+        require_log(folder, manifest)
         origin = replace(origin, rows=folder / "turns")
         if (folder / "observed").is_dir():
             notice = Notice(

@@ -1,0 +1,28 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+import simulator
+from simulator.cli import options
+from simulator.cli.output import show
+
+
+def export(
+    run: Annotated[Path, Argument(metavar="RUN", help="The folder that `simulator run` wrote.")],
+    to: Annotated[
+        Literal["warehouse", "per-user", "otel"],
+        Option(help="Assignments and events, each user's sums, or OpenTelemetry's OTLP JSON."),
+    ],
+    out: options.OutFolder = None,
+    format: Annotated[
+        Literal["parquet", "csv", "jsonl"] | None,
+        Option(help="Default: parquet, and always jsonl for otel."),
+    ] = None,
+    clean: Annotated[bool, Option("--clean", help="Export the log without its flaws.")] = False,
+    force: options.Force = False,
+    json: options.Json = False,
+) -> None:
+    """Write a run's log for other A/B tools, with the true effects beside it."""
+    result = simulator.export(run, to=to, out=out, format=format, clean=clean, force=force)
+    show(result, json, result.warnings)

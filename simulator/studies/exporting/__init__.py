@@ -1,0 +1,1 @@
+"""The parts of `export`: reading a run, shaping its rows, and writing them."""

@@ -1,0 +1,45 @@
+"""The right answer for an exported log."""
+
+from dataclasses import replace
+
+from simulator.messages import Notice
+from simulator.scenario import DiscreteScenario
+from simulator.studies.exporting.source import Source
+from simulator.studies.stored import read_summary
+from simulator.summaries.export import Answer, AnswerKey
+from simulator.summaries.run import FlawedEffects
+from simulator.truth import question_of, solve
+from simulator.truth.flaws import flawed_limits
+
+
+def answer_key(source: Source) -> AnswerKey:
+    run = read_summary(source.folder)
+    own = Answer(run.truth, run.flaws if source.observed else {})
+    if run.truth is None:
+        message = (
+            "This run has no exact truth. In its place, truth.json has the estimate from the clean "
+            "log under `simulated`, with its errors; more users make it sharper."
+        )
+        return AnswerKey(
+            None,
+            simulated=run.clean or run.estimate,
+            experiment_id=source.experiment_id,
+            warnings=[Notice("no_exact_truth", message)],
+        )
+    pooled = own if run.truth.weighting == "pooled" else _pooled(source)
+    return AnswerKey(own.truth, own.flaws, pooled, experiment_id=source.experiment_id)
+
+
+def _pooled(source: Source) -> Answer:
+    scenario = source.scenario
+    scenario = replace(scenario, analysis=replace(scenario.analysis, weighting="pooled"))
+    if not (source.observed and isinstance(scenario, DiscreteScenario)):
+        return Answer(solve(scenario))
+    flaws = {
+        flaw: {
+            name: FlawedEffects(own.induced, own.performance, own.composition)
+            for name, own in limit.comparisons.items()
+        }
+        for flaw, limit in flawed_limits(scenario, question_of(scenario)).items()
+    }
+    return Answer(solve(scenario), flaws)
