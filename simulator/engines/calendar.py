@@ -34,7 +34,7 @@ def timetable(scenario: Scenario, replicate: int, users: range) -> Codes:
 def on_calendar(scenario: Scenario, replicate: int, users: range, rows: Rows) -> tuple[Rows, Codes]:
     """The rows that happen before the test ends, with their times, and where they were."""
     time = timetable(scenario, replicate, users)[rows.user - users.start, rows.episode, rows.turn]
-    rows, end = replace(rows, time=time), scenario.calendar and scenario.calendar.end
+    rows, end = replace(rows, time=time), scenario.calendar.end if scenario.calendar else None
     if end is None:
         return rows, np.arange(len(rows))
     in_time = time <= microseconds(end)

@@ -10,6 +10,7 @@ from simulator.effects.gauge import Gauge
 from simulator.effects.results import Result
 from simulator.scenario.flaw_tables import each_flaw, tabulate_flaws
 from simulator.scenario.resolved import DiscreteScenario
+from simulator.summaries.run import FlawedEffects
 from simulator.truth.solver import Solver
 
 
@@ -33,3 +34,14 @@ def flawed_limits(scenario: DiscreteScenario, question: Question) -> dict[str, R
         evidence = from_counts(asked, counts, values, solver.users.sum(1), Gauge)
         limits[name] = describe(asked, evidence, by_prompt=False)
     return limits
+
+
+def effects_of(limits: dict[str, Result]) -> dict[str, dict[str, FlawedEffects]]:
+    """By flaw and by compared model, the part of each limit that summaries keep."""
+    return {
+        flaw: {
+            name: FlawedEffects(own.induced, own.performance, own.composition)
+            for name, own in limit.comparisons.items()
+        }
+        for flaw, limit in limits.items()
+    }

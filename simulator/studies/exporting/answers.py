@@ -7,9 +7,8 @@ from simulator.scenario import DiscreteScenario
 from simulator.studies.exporting.source import Source
 from simulator.studies.stored import read_summary
 from simulator.summaries.export import Answer, AnswerKey
-from simulator.summaries.run import FlawedEffects
 from simulator.truth import question_of, solve
-from simulator.truth.flaws import flawed_limits
+from simulator.truth.flaws import effects_of, flawed_limits
 
 
 def answer_key(source: Source) -> AnswerKey:
@@ -35,11 +34,4 @@ def _pooled(source: Source) -> Answer:
     scenario = replace(scenario, analysis=replace(scenario.analysis, weighting="pooled"))
     if not (source.observed and isinstance(scenario, DiscreteScenario)):
         return Answer(solve(scenario))
-    flaws = {
-        flaw: {
-            name: FlawedEffects(own.induced, own.performance, own.composition)
-            for name, own in limit.comparisons.items()
-        }
-        for flaw, limit in flawed_limits(scenario, question_of(scenario)).items()
-    }
-    return Answer(solve(scenario), flaws)
+    return Answer(solve(scenario), effects_of(flawed_limits(scenario, question_of(scenario))))

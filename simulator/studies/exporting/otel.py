@@ -114,7 +114,8 @@ def _traced(piece: Piece) -> Iterator[pl.DataFrame]:
 
 
 def _record(attributes: dict[str, pl.Expr], **fields: pl.Expr) -> pl.Expr:
-    head = pl.struct(traceId=_TRACE, spanId=_SPAN, **fields).struct.json_encode()
+    fields = {"traceId": pl.col(_TRACE), "spanId": pl.col(_SPAN), **fields}
+    head = pl.struct(value.alias(name) for name, value in fields.items()).struct.json_encode()
     pairs = (
         pl.struct(key=pl.lit(key), value=value).struct.json_encode()
         for key, value in attributes.items()
