@@ -99,7 +99,7 @@ class Gap:
 
 @dataclass(frozen=True)
 class OfflineGap:
-    """`overall` is on the control's live mix. `corrected` says whether the forecast allows for it."""
+    """`overall` is on the control's live mix. With `corrected`, the forecast allows for it."""
 
     overall: Gap
     by_prompt: dict[str, Gap]
