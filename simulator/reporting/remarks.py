@@ -24,10 +24,12 @@ def remarks(result: Result, name: str, truth: Result) -> Iterator[str]:
         yield from remark(result, name)
 
 
-def _clear(effect: Quantity, exact: bool) -> int:
+def _clear(effect: Quantity, exact: bool, among: int = 1) -> int:
+    """Its sign, or 0 if noise could give as much in the most extreme of `among` comparisons."""
     if exact or not effect.value:
         return effect.sign
-    if not effect.se or abs(effect.value) <= _STANDARD_ERRORS * effect.se:
+    errors = math.sqrt(_STANDARD_ERRORS**2 + 2 * math.log(among))
+    if not effect.se or abs(effect.value) <= errors * effect.se:
         return 0
     # A wide interval beside a small error means that few users are behind it.
     return effect.sign if (effect.high or 0) - effect.value < 2.5 * effect.se else 0
@@ -75,7 +77,7 @@ def _untapped(result: Result, name: str) -> Iterator[str]:
         return
     best = max(types, key=lambda k: types[k].value or 0)
     before, after = (result.models[model].mix[best] for model in (result.control, name))
-    if _clear(types[best], result.exact) > 0 and before < min(_RARE, after / 2):
+    if _clear(types[best], result.exact, len(types)) > 0 and before < min(_RARE, after / 2):
         yield (
             f"{name} gains most on '{best}' ({_signed(types[best])}), which is only "
             f"{percent(before)} of {result.control}'s prompts, so a replay shows little of it."
@@ -200,8 +202,9 @@ def _metrics(result: Result, name: str) -> Iterator[str]:
     overall = result.comparisons[name].induced.sign
     for metric, effect in _induced(result.by_metric, name).items():
         if (sign := _clear(effect, result.exact)) and sign != overall:
-            winner = name if sign > 0 else result.control
-            said = f"On {metric}, though, the A/B test prefers {winner} ({_signed(effect)})"
+            # No winner is named: another metric may be a cost, such as tokens.
+            way = "higher" if sign > 0 else "lower"
+            said = f"On {metric}, though, {name} is {way} in the A/B test ({_signed(effect)})"
             shift = result.by_metric[metric].comparisons[name].composition
             if _clear(shift, result.exact) == sign:
                 said += f", with {_signed(shift)} from the change in what users ask"
@@ -218,7 +221,8 @@ def _exceptions(result: Result, name: str) -> Iterator[str]:
         ("on '{}'", "prompts", types, control.mix, comparison.performance.sign),
         ("for segment '{}'", "users", segments, sizes, comparison.induced.sign),
     ):
-        found = [k for k, q in effects.items() if overall and _clear(q, result.exact) == -overall]
+        signs = {k: _clear(q, result.exact, len(effects)) for k, q in effects.items()}
+        found = [k for k, sign in signs.items() if sign * overall < 0]
         found.sort(key=lambda k: -abs(effects[k].value or 0))
         for k in found[:3]:
             figures = f"({_signed(effects[k])}; {percent(shares[k])} of {unit})"
@@ -243,7 +247,7 @@ def _unequal(result: Result, name: str, effects: Mapping[str, Quantity]) -> Iter
         return
     low, high, gap = _ends(effects)
     half = abs(result.comparisons[name].induced.value or 0) / 2
-    if _clear(gap, result.exact) and (gap.value or 0) > half:
+    if _clear(gap, result.exact, math.comb(len(effects), 2)) and (gap.value or 0) > half:
         yield (
             f"The effect differs by segment: {_signed(effects[high])} for '{high}' and "
             f"{_signed(effects[low])} for '{low}'."
@@ -260,7 +264,7 @@ def _levels(result: Result, name: str) -> Iterator[str]:
     if len(own) < 2:
         return
     low, high, gap = _ends(own)
-    if not _clear(gap, result.exact):
+    if not _clear(gap, result.exact, math.comb(len(own), 2)):
         return
     apart = (gap.value or 0) / max(abs(own[k].value or 0) for k in (low, high))
     for metric, other in result.by_metric.items():
@@ -290,7 +294,8 @@ def _personas(result: Result, name: str) -> Iterator[str]:
             low, high, spread = _ends(scores)
             gaps = [spread, *(_gap(score, answers.stateless.mean) for score in scores.values())]
             unseen = _unseen(answers, 0 if result.exact else 10 / offline.size)
-            if not (unseen or any(_clear(gap, result.exact) for gap in gaps)):
+            pairs = math.comb(len(scores) + 1, 2)
+            if not (unseen or any(_clear(gap, result.exact, pairs) for gap in gaps)):
                 continue
             ends = (f"{number(scores[k].value)} as '{k}'" for k in dict.fromkeys((low, high)))
             yield (

@@ -26,6 +26,8 @@ class Experiment(mesa.Model):
     the built-in user or model.
     """
 
+    running: bool
+
     def __init__(
         self,
         scenario: ScenarioSource,
@@ -37,7 +39,8 @@ class Experiment(mesa.Model):
     ) -> None:
         # Mesa reserves the attribute `scenario` for itself.
         self.definition: Any = scenario if isinstance(scenario, Scenario) else load(scenario)
-        definition, design = self.definition, self.definition.design
+        definition: Any = self.definition
+        design = definition.design
         self._stream = _stream or Stream(definition.seed, replicate)
         words = self._stream.words(Purpose.AGENTS, 0).tolist()
         super().__init__(rng=sum(word << 32 * place for place, word in enumerate(words)))
