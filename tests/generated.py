@@ -137,7 +137,8 @@ def _design(dice, seed, models, users):
     }
 
 
-def discrete_scenario(seed, *, users=2000, stateful=True, flawed=False):
+def discrete_scenario(seed, *, users=2000, stateful=True, flawed=False, reactive=False):
+    """`reactive` makes the models differ sharply and users follow responses, so mixes shift."""
     dice = _Dice(seed)
     prompts, responses = dice.names("p", 1, 4), dice.names("r", 2, 4)
     models, segments, metrics = dice.names("m", 2, 3), dice.names("g", 1, 3), dice.names("y", 1, 2)
@@ -175,6 +176,16 @@ def discrete_scenario(seed, *, users=2000, stateful=True, flawed=False):
             "turn_gap": dice.one(["30s", "6h"]),
             "end": "2026-03-08",
         }
+    for segment in scenario["users"].values() if reactive else ():
+        segment["sensitivity"] = dice.one([1.0, 0.7, {"beta": [3, 1]}])
+        segment["reactions"] += [
+            {"when": {"response": name}, "next": prompts[index % len(prompts)]}
+            for index, name in enumerate(responses)
+        ]
+    for model in scenario["models"].values() if reactive else ():
+        for prompt in prompts:
+            favourite, rest = dice.one(responses), dice.shares(responses)
+            model["quality"][prompt] = {r: (rest[r] + (r == favourite)) / 2 for r in responses}
     if flawed:
         scenario["flaws"] = _flaws(dice, prompts, responses, models, metrics)
     return scenario

@@ -62,7 +62,7 @@ def bridge(
         (replayed, offline.mix @ offline.difference, reweighting),
         (unexplained, 0.0, offline.error(weights)),
     ):
-        live_error = gauge.variance(form)
+        live_error = evidence.variance(form)
         steps += gauge.quantities(form.value - less, live_error and live_error + error)
     return Bridge(
         benchmark=benchmark,

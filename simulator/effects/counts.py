@@ -43,12 +43,15 @@ def from_counts(
     if user_means is not None:
         per_user[:, 0] = user_means
     given = values[counts.any((0, 1, 2, 3))] if counts.any() else values
+    split = Split(count.sum(1), total.sum(1), question.weighting, question.control)
+    squares = counts.sum((1, 2)) * (values - split.score[..., None]) ** 2
     evidence = Evidence(
-        split=Split(count.sum(1), total.sum(1), question.weighting, question.control),
+        split=split,
         gauge=gauge(float(np.abs(values).max())),
         users=users,
         turns=turns,
         per_user=Means(per_user, np.repeat(users[:, None], 3, axis=1)),
+        noise=ratio(squares.sum((1, 2)), turns),
         score_range=(float(given.min()), float(given.max())),
     )
     if not steps:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simulator.effects.forms import Floats
+from simulator.effects.forms import Floats, Form
 from simulator.effects.gauge import Gauge, Means, Variance
 from simulator.effects.results import (
     Comparison,
@@ -17,7 +17,7 @@ from simulator.effects.results import (
     Uncovered,
     Weighting,
 )
-from simulator.effects.split import Split, ratio
+from simulator.effects.split import Key, Split, ratio
 
 # The groups of `Evidence.per_user`: a user's mean score, total score and number of turns.
 USER_MEAN, USER_TOTAL, USER_TURNS = range(3)
@@ -51,9 +51,33 @@ class Evidence:
     turns: Any
     per_user: Means
     score_range: tuple[float, float]
+    noise: Floats  # by model: a score's variance about its own prompt type's mean
     missing: Any = None
     by_turn: Steps | None = None
     by_episode: Steps | None = None
+
+    def variance(self, form: Form, key: Key | None = None) -> Variance | None:
+        """Of something built from the scores of single types, some of which may have few rows.
+
+        Residuals about a mean of n rows understate its variance by noise/n², and miss all of it
+        when the few rows happen to agree. That much is put back, and the degrees of freedom are
+        held to what those rows give (Satterthwaite).
+        """
+        variance = self.gauge.variance(form, key)
+        if variance is None or self.gauge.exact:
+            return variance
+        models = list(form.slopes)
+        rows = self.split.count.sum(1)[models, None]
+        slopes = np.array([form.slopes[model][:, rows.shape[-1] :] for model in models])
+        by_type = ratio(slopes**2 * self.noise[models, None, None], rows)
+        missed = ratio(by_type, rows).sum((0, 2))
+        unsteady = (by_type**2 / np.maximum(rows - 1, 2)).sum((0, 2))
+        freedom = ratio(by_type.sum((0, 2)) ** 2, unsteady, np.inf)
+        (first, users), *others = variance.parts
+        return Variance(((first + missed, users), *others), variance.cross, freedom)
+
+    def measure(self, form: Form, key: Key | None = None) -> list[Quantity]:
+        return self.gauge.quantities(form.value, self.variance(form, key))
 
 
 def named(names: tuple[str, ...], shares: Floats) -> dict[str, float]:
@@ -85,7 +109,7 @@ def _model(question: Question, evidence: Evidence, model: int, by_prompt: bool) 
     mean = per_user[USER_MEAN]
     if question.weighting != "user":
         (mean,) = gauge.measure(split.mean(model), ("mean", model))
-    scores = gauge.measure(split.scores_of(model)) if by_prompt else []
+    scores = evidence.measure(split.scores_of(model)) if by_prompt else []
     return ModelResult(
         mean=mean,
         mix=named(question.prompts, split.mix[model]),
@@ -133,7 +157,7 @@ def _comparison(question: Question, evidence: Evidence, model: int, by_prompt: b
     variance = gauge.variance(form, ("induced", model))
     (induced,) = gauge.quantities(form.value, variance)
     (performance,), (composition,) = (
-        gauge.measure(split.headline[name, model], (name, model))
+        evidence.measure(split.headline[name, model], (name, model))
         for name in ("performance", "composition")
     )
     tv = split.tv(model)
@@ -160,8 +184,7 @@ def _first(variance: Variance | None) -> Variance | None:
 def _contributions(question: Question, evidence: Evidence, model: int) -> dict[str, Contribution]:
     parts, covered = evidence.split.parts(model), evidence.split.covered
     differences, performance, composition = (
-        evidence.gauge.measure(form)
-        for form in (parts.difference, parts.performance, parts.composition)
+        evidence.measure(form) for form in (parts.difference, parts.performance, parts.composition)
     )
     treated, base = covered[model], covered[question.control]
     return {

@@ -20,10 +20,11 @@ class Variance:
 
     parts: tuple[tuple[Any, Any], ...]
     cross: Any = 0.0
+    most_freedom: Any = np.inf
 
     def __add__(self, other: "Variance") -> "Variance":
         """The variance of a sum or difference with something independent."""
-        return Variance(self.parts + other.parts, self.cross)
+        return Variance(self.parts + other.parts, self.cross, self.most_freedom)
 
 
 @dataclass(frozen=True)

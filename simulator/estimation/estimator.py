@@ -168,6 +168,7 @@ def _evidence(measured: _Measured, ordered: bool) -> Evidence:
         turns=counted.per_user[:, -1].astype(np.int64),
         per_user=_means(centres.per_user, per_user, centres.users, centres.users, control),
         score_range=(float(low), float(high)),
+        noise=ratio(measured.spread.residuals, counted.count.sum((1, 2))),
         missing=counted.missing,
         by_turn=steps.get("turn") if ordered else None,
         by_episode=steps.get("episode"),

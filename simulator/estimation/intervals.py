@@ -27,7 +27,7 @@ def welch(variance: Variance) -> tuple[Any, Any]:
         freedom: Any = 1 / sum(
             (p / total) ** 2 / (n - 1) for p, n in zip(parts, users, strict=True)
         )
-    freedom = np.where(total == 0, np.inf, freedom)
+    freedom = np.minimum(np.where(total == 0, np.inf, freedom), variance.most_freedom)
     if np.any(variance.cross):
         # Arms that share users are one sample, not two.
         total = np.maximum(total + variance.cross * np.sqrt(factors[0] * factors[1]), 0)

@@ -93,5 +93,8 @@ def pair_scores(frame: pl.DataFrame, column: str, control: str, treatment: str) 
     variance = np.where(np.isnan(given), variance, given)
     covariance = products / np.sqrt(np.maximum(pairs[0] * pairs[1], 1))
     freedom = np.where(np.isnan(given), np.maximum(count, 2), np.inf).min(0, initial=np.inf)
-    known = None if np.isnan(variance).any() else variance
+    # One row for each of the finest types is a table of means, even where a type here has several.
+    keys = frame.select("model", "item", pl.selectors.starts_with("prompt_"))
+    only_means = not frame["item"].count() and keys.is_unique().all()
+    known = None if np.isnan(given if only_means else variance).any() else variance
     return PairedScores(prompts, mean, count, known, covariance, np.minimum(freedom, 1e9))

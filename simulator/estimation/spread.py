@@ -48,6 +48,7 @@ class Squares(Additive):
 @dataclass
 class Spread(Additive):
     squares: dict[str, Squares]  # of "per_user", "turn", "episode" and "forms"
+    residuals: Any = 0.0  # by model: rows' squared distances from their types' means
     own: dict[int, Floats] = field(default_factory=dict)  # see `CovarianceGauge`
     shared: dict[int, Floats] = field(default_factory=dict)
     # Each model's pulls on its mix, summed within groups of users, for the test of equal mixes.
@@ -57,14 +58,17 @@ class Spread(Additive):
 def spread(sample: Sample, centres: Centres) -> Spread:
     view = sample.view
     per_user = np.nan_to_num(sample.per_user - centres.per_user[sample.unit_model])
-    found = Spread({"per_user": _dense_squares(sample, per_user)})
+    arm, prompt = sample.model[sample.used], sample.rows.prompt[sample.used]
+    residual = sample.score[sample.used] - centres.split.score[arm, prompt]
+    residuals = np.bincount(arm, residual**2, view.shape[0])
+    found = Spread({"per_user": _dense_squares(sample, per_user)}, residuals)
     for name, length in view.steps.items():
         found.squares[name] = _step_squares(sample, name, length, centres.steps[name])
 
     models, _, prompts = view.shape
     buckets = min(_MOST_BUCKETS, max(64, 4_000_000 // (models * prompts)))
     forms = np.zeros((sample.units, len(centres.forms)))
-    for first, pulls in _pulls(sample, centres.split):
+    for first, pulls in _pulls(sample, centres.split, residual):
         arms = sample.unit_model[first : first + len(pulls)]
         for model in np.flatnonzero(np.bincount(arms)).tolist():
             members = np.flatnonzero(arms == model)
@@ -91,12 +95,11 @@ def _slopes(centres: Centres, model: int) -> Floats:
     return centres.split.sum_slopes(np.vstack([none[:0], *slopes]), model)
 
 
-def _pulls(sample: Sample, split: Split) -> Iterator[tuple[int, Floats]]:
+def _pulls(sample: Sample, split: Split, residual: Floats) -> Iterator[tuple[int, Floats]]:
     """For runs of whole users: the first unit, and each one's centred (rows, residuals)."""
     models, turns, prompts = sample.view.shape
     line, prompt = np.divmod(sample.cell, prompts)
     unit, weight = sample.unit[sample.used], split.weight.ravel()[line]
-    residual = sample.score[sample.used] - split.score[sample.model[sample.used], prompt]
     user = sample.rows.user[sample.used]
     average_row = split.average_row.reshape(models * turns, -1)
     edges = np.unique(sample.unit_user[:: max(1, _CHUNK_ENTRIES // prompts // 2)])

@@ -22,7 +22,7 @@ _SEPARATORS = ",\t;|"
 _HEAD_CHARACTERS = 500_000
 _HEAD_RECORDS = 100
 _LONGEST_VALUE = 50_000_000
-_PROTECTED = r"^'([=+\-@])"
+_PROTECTED = r"^'('*[=+\-@\t\r])"
 
 
 @dataclass(frozen=True)

@@ -141,7 +141,7 @@ def _notes(result: Result, name: str, truth: Result | None) -> Iterator[str]:
         asked = sorted((k for k in offline.mix if offline.mix[k]), key=lambda k: -offline.mix[k])
         mix = ", ".join(f"{percent(offline.mix[k])} {k}" for k in asked[:4])
         notes.append(f"The mix of '{label}' is {mix}{', ...' if len(asked) > 4 else '.'}")
-    if shift := result.comparisons[name].shift:
+    if (shift := result.comparisons[name].shift) and shift.noise + shift.tv > 0:
         notes.append(
             f"The mixes differ by a tv of {number(shift.tv)}, where noise alone would give "
             f"{number(shift.noise)} ({p_value(shift.p_value)})."
@@ -209,6 +209,8 @@ def _steps(result: Result, name: str, truth: Result | None, unit: str) -> Iterat
         key=lambda k: (round(abs(own.mix[k] - base.mix[k]), 9), own.mix[k] > base.mix[k]),
         default="",
     )
+    varied = sum(share > 0 for share in own.mix.values()) > 1
+    leaving = any(step.present < 1 - 1e-9 for model in (base, own) for step in getattr(model, key))
     rows = []
     for i in spread_out(len(effects), _MOST_STEPS):
         steps = [getattr(model, key)[i] for model in (base, own)]
@@ -217,12 +219,12 @@ def _steps(result: Result, name: str, truth: Result | None, unit: str) -> Iterat
                 str(steps[0].number),
                 *_cells(result, effects[i]),
                 _true(truth, lambda t, i=i: getattr(t.comparisons[name], key)[i]),  # type: ignore[misc]
-                " / ".join(percent(step.present) for step in steps) if moved else ABSENT,
-                " / ".join(percent(step.mix.get(moved)) for step in steps) if moved else ABSENT,
+                " / ".join(percent(step.present) for step in steps) if leaving else ABSENT,
+                " / ".join(percent(step.mix.get(moved)) for step in steps) if varied else ABSENT,
             ]
         )
     header = [unit, "effect", _columns(result)[1], "truth", "still present", f"'{moved}'"]
-    legend = "\n" + printable(f"(pairs are {pair[0]} / {pair[1]})") if moved else ""
+    legend = "\n" + printable(f"(pairs are {pair[0]} / {pair[1]})") if varied or leaving else ""
     yield table(header, rows) + legend
 
 

@@ -56,8 +56,9 @@ def _verdicts(result: Result, name: str) -> Iterator[str]:
     for label, effect in comparison.benchmarks.items():
         design = result.benchmarks[label].design if label in result.benchmarks else "fixed"
         kind = {"shadow": "replay", "puppets": "sock-puppet benchmark"}.get(design, "benchmark")
+        called = kind if label == kind else f"{kind} '{label}'"
         yield (
-            f"The {kind} '{label}' {_verdict(result, name, effect)}: {name} less {result.control} "
+            f"The {called} {_verdict(result, name, effect)}: {name} less {result.control} "
             f"is {number(effect.value, signed=True)} on {result.metric}."
         )
     test = "But the A/B test" if live and offline and offline[-1] == -live else "The A/B test"
@@ -84,7 +85,9 @@ def _explanation(result: Result, name: str) -> Iterator[str]:
         for notice in result.warnings
     )
     if not (sign := _called(composition, result.exact)):
-        if result.exact:
+        if comparison.tv.value == 0:
+            yield "Both get the same mix of prompts."
+        elif result.exact:
             yield "The mix of prompts makes no difference."
         else:
             yield f"There is no clear composition effect ({_figure(composition)})."
@@ -97,7 +100,8 @@ def _explanation(result: Result, name: str) -> Iterator[str]:
     elif _must_agree(result, name):
         yield (
             f"The mix moves too little (tv {number(comparison.tv.value)}) to change the ranking "
-            f"whichever way it goes, so an offline evaluation on {control}'s mix is enough."
+            f"whichever way it goes, so an offline evaluation on {control}'s mix is enough"
+            + (f" for {result.metric}." if result.by_metric else ".")
         )
 
 
@@ -117,7 +121,7 @@ def _shift(result: Result, name: str, sign: int) -> str:
     return (
         f"{name} gets {'more' if more else 'fewer'} '{prompt}' prompts ({percent(own.mix[prompt])} "
         f"against {percent(base.mix[prompt])}), where scores are "
-        f"{'high' if more == (sign > 0) else 'low'} ({number(score.value)})"
+        f"{'higher' if more == (sign > 0) else 'lower'} ({number(score.value)})"
     )
 
 

@@ -25,6 +25,8 @@ def _sentences(summary: ScreenSummary, name: str, own: Screening) -> Iterator[st
             f"The rankings must agree: if the mix shifts by a tv of {summary.shift:g} or less, a "
             f"live test can only prefer {winner}."
         )
+        if any(notice.code == "no_offline_error" for notice in summary.warnings):
+            yield "That takes the offline scores as exact, since they came without their errors."
     elif own.verdict:
         yield f"Run the live test: at a shift of {summary.shift:g}, it could prefer either model."
     within = f" (95% interval {interval(effect)})" if effect.se else ""
@@ -45,7 +47,9 @@ def _sentences(summary: ScreenSummary, name: str, own: Screening) -> Iterator[st
     if own.certain_shift < (own.tipping_shift or 1) - 1e-9:
         yield f"Allowing for what is uncertain, it is safe below {number(own.certain_shift)}."
     if own.true_shift is not None:
-        yield f"This scenario's users shift it by {number(own.true_shift)}."
+        more = summary.shift is not None and own.true_shift > summary.shift
+        ending = ", which is more than you assumed." if more else "."
+        yield f"This scenario's users shift it by {number(own.true_shift)}{ending}"
     if summary.shift is None:
         yield "Give --shift, the tv that you think possible, for a verdict."
 

@@ -25,7 +25,11 @@ class OwnAgents:
     @classmethod
     def of(cls, agents: Agents) -> "OwnAgents | None":
         if not isinstance(agents, str | os.PathLike):
-            return cls((agents,) if isinstance(agents, type) else tuple(agents)) if agents else None
+            return (
+                cls(tuple(agents) if isinstance(agents, list | tuple) else (agents,))
+                if agents
+                else None
+            )
         try:
             return cls(file=str(agents), code=Path(agents).read_bytes())
         except OSError as error:

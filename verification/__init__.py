@@ -1,0 +1,1 @@
+"""A statistical validation that passes or fails by itself. Run it with `make verify`."""

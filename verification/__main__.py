@@ -1,0 +1,42 @@
+"""python -m verification [--short]: prints a line for each check, and fails if any does."""
+
+import argparse
+import os
+import sys
+from itertools import chain
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+from simulator.studies.workers import count_workers, local_map
+from verification.agreement import agreement
+from verification.coverage import CASES, coverage
+from verification.independence import independence
+from verification.planted import planted
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--short", action="store_true", help="fewer scenarios, as in CI")
+    parser.add_argument("--agreement-only", type=int, metavar="SCENARIOS")
+    options = parser.parse_args()
+    failures = 0
+    with local_map(1 if options.agreement_only else count_workers(None), processes=True) as mapped:
+        if options.agreement_only:
+            checks = agreement(options.agreement_only)
+        else:
+            checks = chain(
+                agreement(200 if options.short else 2_000, mapped),
+                coverage(list(CASES)[:1] if options.short else CASES, mapped),
+                independence(100_000 if options.short else 2_000_000),
+                () if options.short else planted(mapped),
+            )
+        for check in checks:
+            print(
+                f"{'pass' if check.passed else 'FAIL'}  {check.name}: {check.figures}", flush=True
+            )
+            failures += not check.passed
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

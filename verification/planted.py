@@ -1,0 +1,63 @@
+"""Plants a fault in a copy of the source, and requires the checks to catch it."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from verification.checks import Check
+
+ROOT = Path(__file__).parent.parent
+_SCENARIOS = 100
+
+# Where, the right code, the wrong code, and the check that must fail.
+FAULTS = {
+    "compiled engine": (
+        "engines/compiled/kernel.py",
+        "gone[u] = ending >> 1",
+        "gone[u] = ending >> 2",  # users who quit come back
+        "frequencies over all turns",
+    ),
+    "Mesa engine": (
+        "engines/agents/discrete.py",
+        "self.model.episode > 1",
+        "self.model.episode > 0",  # states drift before the first episode too
+        "engines give identical rows",
+    ),
+    "solver": (
+        "truth/solver.py",
+        "2 * totals[1:]",
+        "1 * totals[1:]",  # half of the covariance between turns is lost
+        "variances match",
+    ),
+    "estimator": (
+        "estimation/intervals.py",
+        "return np.sqrt(total), freedom",
+        "return np.sqrt(total / 2), freedom",  # as if there were twice the users
+        "induced intervals cover",
+    ),
+}
+
+
+def _plant(name):
+    file, right, wrong, check = FAULTS[name]
+    with tempfile.TemporaryDirectory() as folder:
+        for part in ("simulator", "verification", "tests", "scenarios"):
+            shutil.copytree(ROOT / part, Path(folder, part))
+        target = Path(folder, "simulator", file)
+        source = target.read_text(encoding="utf-8")
+        if source.count(right) != 1:
+            return Check(
+                f"a fault in the {name} is caught", False, f"{right!r} is gone from {file}"
+            )
+        target.write_text(source.replace(right, wrong), encoding="utf-8")
+        command = [sys.executable, "-m", "verification", "--agreement-only", str(_SCENARIOS)]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    failed = [line for line in done.stdout.splitlines() if line.startswith("FAIL")]
+    caught = any(check in line for line in failed)
+    return Check(f"a fault in the {name} is caught", caught, f"{len(failed)} check(s) fail")
+
+
+def planted(mapped=map):
+    yield from mapped(_plant, FAULTS)
