@@ -1,12 +1,14 @@
 """Runs a function over many items, on threads, processes or a Dask cluster, in flat memory."""
 
 import os
+import signal
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from multiprocessing import get_context
 from typing import Any, Protocol
 
 from simulator.messages import InputError
@@ -48,15 +50,47 @@ def local_map(workers: int, *, processes: bool = False) -> Iterator[Map]:
     if workers == 1:
         yield map
         return
-    pool = (
-        ProcessPoolExecutor(workers, get_context("spawn"))
-        if processes
-        else ThreadPoolExecutor(workers)
-    )
+    if processes:
+        with _process_map(workers) as mapped:
+            yield mapped
+        return
+    pool = ThreadPoolExecutor(workers)
     try:
         yield partial(in_order, pool.submit, workers + 1)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _process_map(workers: int) -> Iterator[Map]:
+    """Processes start afresh at the first item. Loky's do not import the caller's script."""
+    from loky import ProcessPoolExecutor
+
+    quiet = {"OPENBLAS_NUM_THREADS": "1", "TQDM_DISABLE": "1"}
+    pool = ProcessPoolExecutor(workers, initializer=_serve, initargs=(os.getpid(),), env=quiet)
+    finished = False
+    try:
+        yield partial(in_order, pool.submit, 2 * workers)
+        finished = True
+    except BrokenExecutor as error:
+        raise OSError(
+            "A worker process died, perhaps out of memory: try fewer --workers"
+        ) from error
+    finally:
+        pool.shutdown(kill_workers=not finished)
+
+
+def _serve(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and stop if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":  # elsewhere the parent's number says nothing of whether it lives
+        threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager

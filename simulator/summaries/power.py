@@ -31,6 +31,7 @@ class Naive:
     real_power: float | None
     design_effect: float | None
     false_positive_rate: float
+    effect: float  # what pooling turns estimates, where the scenario weights by user
 
 
 @dataclass(frozen=True)

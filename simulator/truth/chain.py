@@ -10,6 +10,12 @@ from simulator.scenario.resolved import Beta
 from simulator.scenario.tables import Floats, Tables
 
 
+def count_nodes(sensitivity: float | Beta, steps: int) -> int:
+    if not isinstance(sensitivity, Beta):
+        return 1
+    return min(steps // 2 + 1, math.ceil(4 * math.sqrt(steps)) + 8)
+
+
 def quadrature(sensitivity: float | Beta, steps: int) -> tuple[Floats, Floats]:
     """Sensitivities and weights that average any outcome of `steps` turns over users.
 
@@ -21,7 +27,7 @@ def quadrature(sensitivity: float | Beta, steps: int) -> tuple[Floats, Floats]:
     from scipy.linalg import eigh_tridiagonal
 
     # Golub and Welsch's method: SciPy's own weights overflow for large parameters.
-    size = min(steps // 2 + 1, math.ceil(4 * math.sqrt(steps)) + 8)
+    size = count_nodes(sensitivity, steps)
     a, b, n = sensitivity.a, sensitivity.b, np.arange(1.0, size)
     s = 2 * n + a + b - 2
     diagonal = np.append(a / (a + b), (1 + (a - b) * (a + b - 2) / (s * (s + 2))) / 2)

@@ -9,7 +9,7 @@ from simulator.effects.counts import Terms
 from simulator.messages import InputError
 from simulator.scenario.resolved import DiscreteScenario
 from simulator.scenario.tables import Floats, tabulate
-from simulator.truth.chain import Chain, Moves, Walk, quadrature
+from simulator.truth.chain import Chain, Moves, Walk, count_nodes, quadrature
 from simulator.truth.survival import survival
 
 # Roughly a few minutes of arithmetic, and a few hundred megabytes in one array.
@@ -22,32 +22,36 @@ class TooLargeError(InputError):
     """The scenario can be simulated, but solving it would take too long."""
 
 
+def count_operations(scenario: DiscreteScenario) -> float:
+    """Roughly what solving takes. Raises `TooLargeError` if that is too much."""
+    models, segments, steps = len(scenario.models), len(scenario.users), scenario.design.steps
+    states = max(len(segment.states) or 1 for segment in scenario.users.values())
+    memories = max(len(m.memory.names) if m.memory else 1 for m in scenario.models.values())
+    prompts, carried = len(scenario.prompts), 2 * models + 3
+    if scenario.analysis.weighting == "user":
+        carried += 3 * len(_discounts(steps)[0]) * len(scenario.metrics)
+    nodes = [count_nodes(segment.sensitivity, steps) for segment in scenario.users.values()]
+    cells = memories * states * prompts * len(scenario.responses)
+    a_step = sum(nodes) * carried * cells * (states * prompts + 10 * memories + 100)
+    operations = models * steps * (a_step + 2 * segments * _STEP_OVERHEAD)
+    if operations > MOST_OPERATIONS or max(nodes) * (2 * models + 3) * cells > MOST_CARRIED:
+        raise TooLargeError(
+            f"{scenario.name}: too large to solve exactly (about {operations:.0e} "
+            f"operations on {max(nodes) * cells:,} cells). Use fewer turns, episodes, states "
+            "or prompt types, a fixed sensitivity or the pooled weighting; or simulate it."
+        )
+    return operations
+
+
 class Solver:
     def __init__(self, scenario: DiscreteScenario) -> None:
+        count_operations(scenario)
         self.scenario, self.tables = scenario, tabulate(scenario)
         design = scenario.design
         self._nodes = [quadrature(s.sensitivity, design.steps) for s in scenario.users.values()]
-        self._refuse_if_too_large()
         self.survival = survival(scenario.calendar, design)
         self.moves = [Moves.of(self.tables, segment) for segment in range(len(scenario.users))]
         self.users = design.users * np.outer(self.tables.split, self.tables.shares)
-
-    def _refuse_if_too_large(self) -> None:
-        models, segments, memories, prompts, responses, _ = self.tables.remember.shape
-        states, steps = self.tables.drift.shape[-1], self.scenario.design.steps
-        carried = 2 * models + 3
-        if self.scenario.analysis.weighting == "user":
-            carried += 3 * len(_discounts(steps)[0]) * len(self.scenario.metrics)
-        nodes = [len(weights) for _, weights in self._nodes]
-        cells = memories * states * prompts * responses
-        a_step = sum(nodes) * carried * cells * (states * prompts + 10 * memories + 100)
-        operations = models * steps * (a_step + 2 * segments * _STEP_OVERHEAD)
-        if operations > MOST_OPERATIONS or max(nodes) * (2 * models + 3) * cells > MOST_CARRIED:
-            raise TooLargeError(
-                f"{self.scenario.name}: too large to solve exactly (about {operations:.0e} "
-                f"operations on {max(nodes) * cells:,} cells). Use fewer turns, episodes, states "
-                "or prompt types, a fixed sensitivity or the pooled weighting; or simulate it."
-            )
 
     def chain(self, model: int, segment: int) -> tuple[Chain, Floats]:
         """The chain, and the weight of each of its nodes."""

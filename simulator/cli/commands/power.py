@@ -1,0 +1,36 @@
+from typing import Annotated
+
+from typer import Option
+
+import simulator
+from simulator.cli import options
+from simulator.cli.output import show
+
+
+def power(
+    scenario: options.Scenario,
+    set: options.Set = None,
+    power: Annotated[
+        float, Option(metavar="CHANCE", help="The wanted chance of a significant result.")
+    ] = 0.8,
+    alpha: Annotated[float, Option(metavar="LEVEL", help="Of a two-sided test.")] = 0.05,
+    replicates: Annotated[
+        int | None, Option(metavar="N", help="Also diagnose the design on N simulated tests.")
+    ] = None,
+    agents: options.Agents = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    json: options.Json = False,
+) -> None:
+    """Work out how many users an A/B test needs, and what adaptivity does to its variance."""
+    result = simulator.power(
+        scenario,
+        set=set or (),
+        power=power,
+        alpha=alpha,
+        replicates=replicates,
+        agents=agents,
+        workers=workers,
+        scheduler=scheduler,
+    )
+    show(result, json, result.warnings)

@@ -1,0 +1,63 @@
+from typing import Annotated, Literal
+
+from typer import Option
+
+import simulator
+from simulator.cli import options
+from simulator.cli.output import show
+
+
+def sweep(
+    scenario: options.Scenario,
+    vary: Annotated[
+        list[str] | None,
+        Option(metavar="PATH=VALUES", help="Values as a,b,c or start:stop:count. Repeatable."),
+    ] = None,
+    point: Annotated[
+        list[str] | None,
+        Option(metavar="PATH=VALUE,...", help="One listed point, in place of a grid. Repeatable."),
+    ] = None,
+    sample: Annotated[
+        Literal["sobol", "latin-hypercube"] | None,
+        Option(help="Sample each --vary PATH=start:stop, in place of a grid."),
+    ] = None,
+    size: Annotated[int | None, Option(metavar="N", help="Points in the sample.")] = None,
+    set: options.Set = None,
+    method: Annotated[
+        Literal["exact", "simulate"] | None, Option(help="Default: exact, where there is a truth.")
+    ] = None,
+    replicates: Annotated[
+        int | None, Option(metavar="N", help="Simulate each point this many times. Default: 1.")
+    ] = None,
+    keep_logs: Annotated[
+        bool, Option("--keep-logs", help="Simulate, and keep each point's run.")
+    ] = False,
+    out: options.OutFolder = None,
+    engine: Annotated[
+        Literal["auto", "compiled", "mesa"], Option(help="Simulate with this engine.")
+    ] = "auto",
+    agents: options.Agents = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    force: options.Force = False,
+    json: options.Json = False,
+) -> None:
+    """Vary values of a scenario, and find where the ranking of its models flips."""
+    result = simulator.sweep(
+        scenario,
+        vary or (),
+        set=set or (),
+        points=point or (),
+        sample=sample,
+        size=size,
+        method=method,
+        replicates=replicates,
+        keep_logs=keep_logs,
+        out=out,
+        engine=engine,
+        agents=agents,
+        workers=workers,
+        scheduler=scheduler,
+        force=force,
+    )
+    show(result, json, result.warnings)

@@ -1,0 +1,1 @@
+"""The steps of a sweep: plan, survey, evaluate, record, then find crossings and summarise."""
