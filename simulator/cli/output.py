@@ -1,11 +1,17 @@
 """Results go to standard output, and everything else to standard error."""
 
 import json
+import os
+import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from simulator.messages import Notice, printable
+
+# They change where the work is done or put, never the result, and may name a person or a host.
+_INCIDENTAL = ("--report", "--figures", "--figure-format", "--scheduler", "--workers")
 
 
 def show(result: Any, as_json: bool, warnings: Iterable[Notice]) -> None:
@@ -16,3 +22,50 @@ def show(result: Any, as_json: bool, warnings: Iterable[Notice]) -> None:
     sys.stdout.flush()
     for notice in dict.fromkeys(warnings):
         print(printable(f"warning [{notice.code}]: {notice.message}"), file=sys.stderr)
+
+
+def show_path(page: Path, figures: Path | None, as_json: bool) -> None:
+    paths = {"report": str(page), "figures": figures and str(figures)}
+    print(json.dumps(paths, indent=1) if as_json else _written(page, figures))
+
+
+def reporter(page: Path | None, figures: Path | None, figure_format: str) -> Callable[[Any], None]:
+    """Refuses a bad --report or --figures now, and returns what writes a result to them later."""
+    if page is None and figures is None:
+        return lambda result: None
+    from simulator.studies.report import Destination
+
+    destination = Destination(page, figures, figure_format)
+
+    def write(result: Any) -> None:
+        destination.write(result, shlex.join(["simulator", *_shareable(sys.argv[1:])]))
+        print(_written(page, figures), file=sys.stderr)
+
+    return write
+
+
+def _written(page: Path | None, figures: Path | None) -> str:
+    lines = (f"{what}: {to}" for what, to in (("Figures", figures), ("Report", page)) if to)
+    return "\n".join(map(printable, lines))
+
+
+def _shareable(arguments: Sequence[str]) -> Iterator[str]:
+    """The command line, with each absolute path cut to the part that names nobody."""
+    remaining = iter(arguments)
+    for argument in remaining:
+        flag, equals, value = argument.partition("=")
+        if flag in _INCIDENTAL:
+            if not equals:
+                next(remaining, None)
+        elif os.path.isabs(argument) or not equals:
+            yield _anonymous(argument)
+        else:
+            yield f"{flag}={_anonymous(value)}"
+
+
+def _anonymous(argument: str) -> str:
+    path = Path(argument)
+    if not path.is_absolute():
+        return argument
+    inside = path.is_relative_to(Path.cwd()) and not Path.home().parent.is_relative_to(Path.cwd())
+    return str(path.relative_to(Path.cwd())) if inside else path.name

@@ -4,7 +4,7 @@ from typer import Option
 
 import simulator
 from simulator.cli import options
-from simulator.cli.output import show
+from simulator.cli.output import reporter, show
 
 
 def estimate(
@@ -36,9 +36,13 @@ def estimate(
     scores_metric: options.ScoresMetric = None,
     scores_item: options.ScoresItem = None,
     benchmark: options.Benchmark = None,
+    report: options.Report = None,
+    figures: options.Figures = None,
+    figure_format: options.FigureFormat = "svg",
     json: options.Json = False,
 ) -> None:
     """Explain an A/B log: the effect, and how much of it is a shift in prompts."""
+    write_report = reporter(report, figures, figure_format)
     result = simulator.estimate(
         log,
         control=control,
@@ -66,3 +70,4 @@ def estimate(
         benchmark=benchmark,
     )
     show(result, json, result.warnings)
+    write_report(result)

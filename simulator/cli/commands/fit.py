@@ -5,7 +5,7 @@ from typer import Option
 
 import simulator
 from simulator.cli import options
-from simulator.cli.output import show
+from simulator.cli.output import reporter, show
 
 
 def fit(
@@ -59,9 +59,13 @@ def fit(
     force: Annotated[
         bool, Option("--force", help="Replace FILE even if a fit did not write it, or it changed.")
     ] = False,
+    report: options.Report = None,
+    figures: options.Figures = None,
+    figure_format: options.FigureFormat = "svg",
     json: options.Json = False,
 ) -> None:
     """Fit a scenario to a log, and forecast a candidate's A/B test from its offline scores."""
+    write_report = reporter(report, figures, figure_format)
     result = simulator.fit(
         log,
         out=out,
@@ -96,3 +100,4 @@ def fit(
         force=force,
     )
     show(result, json, result.warnings)
+    write_report(result)

@@ -4,7 +4,7 @@ from typer import Argument, Option
 
 import simulator
 from simulator.cli import options
-from simulator.cli.output import show
+from simulator.cli.output import reporter, show
 
 
 def screen(
@@ -45,9 +45,13 @@ def screen(
     scores_metric: options.ScoresMetric = None,
     scores_item: options.ScoresItem = None,
     benchmark: options.Benchmark = None,
+    report: options.Report = None,
+    figures: options.Figures = None,
+    figure_format: options.FigureFormat = "svg",
     json: options.Json = False,
 ) -> None:
     """Say whether offline scores can be trusted without a live test."""
+    write_report = reporter(report, figures, figure_format)
     result = simulator.screen(
         scenario,
         set=set or (),
@@ -74,3 +78,4 @@ def screen(
         benchmark=benchmark,
     )
     show(result, json, result.warnings)
+    write_report(result)

@@ -1,0 +1,1 @@
+"""What each command's page shows, and the HTML around it."""
