@@ -1,6 +1,7 @@
 """The size of an experiment, in words and tables."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from simulator.effects.results import Quantity
 from simulator.reporting.layout import ABSENT, number, paragraph, percent, sections, table
@@ -15,7 +16,7 @@ def power_text(summary: PowerSummary) -> str:
         f"{summary.scenario}: {summary.design_users:,} users ({split}). Metric: {summary.metric}. "
         f"Weighting: {summary.weighting}. Two-sided tests at alpha {summary.alpha:g}."
     )
-    parts = [paragraph(heading)]
+    parts: list[str | None] = [paragraph(heading)]
     for name, own in summary.comparisons.items():
         parts += [_sizes(summary, name, own), _diagnoses(summary, own)]
         parts += map(paragraph, _paragraphs(summary, name, own))
@@ -38,7 +39,7 @@ def _target(summary: PowerSummary) -> str:
 def _sizes(summary: PowerSummary, name: str, own: ModelPower) -> str:
     size, naive = f"at {summary.design_users:,} users", own.naive
     needed = _users(own.users) if summary.exact or own.users else "unknown"
-    rows = [
+    rows: list[list[Any]] = [
         ["induced effect", number(own.effect, True), naive and number(naive.effect, True)],
         [f"users for {_target(summary)} power", needed, naive and _users(naive.users)],
         [f"standard error {size}", number(own.se), naive and number(naive.se)],

@@ -25,7 +25,7 @@ def sweep_text(summary: SweepSummary, folder: Path | None = None) -> str:
         paragraph(heading),
         *(_tables(summary, name, own) for name, own in summary.comparisons.items()),
         *map(paragraph, sweep_findings(summary)),
-        folder and printable(f"Every point is in {folder / 'results.parquet'}"),
+        printable(f"Every point is in {folder / 'results.parquet'}") if folder else None,
     )
 
 

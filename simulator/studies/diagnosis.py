@@ -34,7 +34,8 @@ def diagnose(
     )
     drawn = np.fromiter(found, np.dtype((float, (len(models), len(names), 3))), replicates)
 
-    diagnoses, errors = {}, {}
+    diagnoses: dict[str, list[Diagnosis]] = {}
+    errors = {}
     for place, model in enumerate(models):
         estimands = _effects(truth.comparisons[model]) if truth else {}
         diagnoses[model] = []

@@ -18,8 +18,8 @@ class TippingPoint:
 
     A `root` is exact; `low` and `high` are then given only if the effect is zero all the way
     between them. An `interpolated` one has them as its 95% interval. A `step` is on a path of
-    whole numbers: `value` and `high` are the first swept value with the new sign, and `low` is the
-    last with the old one.
+    whole numbers: `value` is the first swept value past the change, and `low` and `high` are the
+    nearest at which the old and the new sign are clear.
     """
 
     path: str

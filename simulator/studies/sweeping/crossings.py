@@ -74,7 +74,8 @@ class Search:
         """Each with whether the ranking is reversed on either side of it."""
         if column not in self.means.values:
             return []
-        found, brackets = [], {}
+        found: list[tuple[TippingPoint, bool]] = []
+        brackets = {}
         reversed_ = self.means.reversals()
         for axis, model, span, positions in self._spans(column):
             tipping, bracket = self._locate(column, axis, model, span, positions)

@@ -143,7 +143,7 @@ class Evaluator:
 def _flawed_limit(scenario: Scenario) -> Result | None:
     if not isinstance(scenario, DiscreteScenario) or scenario.flaws is None:
         return None
-    return flawed_limits(scenario, question_of(scenario)).get("all")
+    return flawed_limits(scenario, question_of(scenario))["all"]
 
 
 def _numbers(result: Result) -> Numbers:
