@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from simulator.effects.results import Result
 from simulator.scenario import ScenarioSource, Settings, load
 from simulator.studies.shown import Shown
+from simulator.studies.stored import repeated_run
 from simulator.truth import solve
 
 
@@ -23,6 +24,7 @@ def exact(scenario: ScenarioSource, *, set: Settings = ()) -> Effects:
 
     Each `se` is the standard error that a test of `design.users` has.
     """
+    repeated_run(scenario)
     resolved = load(scenario, set)
     truth = solve(resolved)
     return Effects(**vars(replace(truth, warnings=[*resolved.notices, *truth.warnings])))

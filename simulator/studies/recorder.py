@@ -26,7 +26,7 @@ CONTENTS = [
     "composition.parquet",
     "summary.json",
 ]
-_NEVER_NULL = ("user_id", "model", "segment", "episode", "turn", "prompt", "response")
+NEVER_NULL = ("user_id", "model", "segment", "episode", "turn", "prompt", "response")
 
 
 @dataclass(frozen=True)
@@ -51,19 +51,19 @@ class Recorder:
             columns["turns"] = self._linear_turns(batch, users)
         else:
             assert isinstance(scenario, DiscreteScenario)
-            columns["turns"] = _turns(batch.rows, simulation.labels())
+            columns["turns"] = turn_columns(batch.rows, simulation.labels())
             if simulation.flawed:
                 seen = observe(scenario, simulation.replicate, batch.rows)
                 event = seen.user * scenario.design.steps + slots(scenario, seen) + 1
                 labels = simulation.labels(observed=True)
-                columns["observed"] = _turns(seen, labels) | {"event_id": event}
+                columns["observed"] = turn_columns(seen, labels) | {"event_id": event}
                 census.observed = len(seen)
             if self.hidden:
                 keys = {name: columns["turns"][name] for name in ("user_id", "episode", "turn")}
                 columns["hidden"] = keys | _hidden(scenario, batch)
         for table in wanted:
             scores = getattr(scenario, "metrics", ()) if table == "turns" else ()
-            write_parquet(self.folder / table / part, columns[table], complete=_NEVER_NULL + scores)
+            write_parquet(self.folder / table / part, columns[table], complete=NEVER_NULL + scores)
         return census
 
     def _users(self, batch: Batch | LinearBatch) -> dict[str, Any]:
@@ -142,7 +142,7 @@ class Recorder:
         write_parquet(self.folder / "composition.parquet", keys | figures)
 
 
-def _turns(rows: Rows, labels: Labels) -> dict[str, Any]:
+def turn_columns(rows: Rows, labels: Labels) -> dict[str, Any]:
     columns = {
         "user_id": rows.user + 1,
         "model": Coded(rows.model, labels.models),

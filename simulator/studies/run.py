@@ -10,7 +10,7 @@ from typing import Any
 from simulator.draws import STREAM_VERSION
 from simulator.effects.results import Result, plain
 from simulator.estimation.passes import add_up
-from simulator.logs.folders import MANIFEST, claim, peek_manifest, write_json
+from simulator.logs.folders import claim, write_json
 from simulator.messages import InputError, Notice
 from simulator.scenario import DiscreteScenario, ScenarioSource, Settings, load, to_dict
 from simulator.scenario.flaw_tables import each_flaw
@@ -22,10 +22,11 @@ from simulator.studies.progress import progress
 from simulator.studies.recorder import CONTENTS, Recorder
 from simulator.studies.shown import Shown
 from simulator.studies.simulation import MOST_REPLICATES, EngineName, Simulation
+from simulator.studies.stored import repeated_run
 from simulator.studies.workers import Map, count_workers, worker_map
 from simulator.summaries.run import FlawedEffects, RunSummary
 from simulator.truth import question_of, solve
-from simulator.truth.flaws import flawed_limits
+from simulator.truth.flaws import effects_of, flawed_limits
 from simulator.truth.solver import TooLargeError
 
 _REFERENCE_TURNS = 2_000_000
@@ -65,7 +66,7 @@ def run(
     subclasses of the Mesa agents, or a Python file that defines them.
     """
     resolved, own = load(scenario, set), OwnAgents.of(agents)
-    earlier = _repeated_run(scenario, own)
+    earlier = repeated_run(scenario, own)
     replicate = earlier.get("replicate", 0) if replicate is None else replicate
     simulation = Simulation(resolved, replicate, engine, own, batch_size)
     if hidden and not (log and isinstance(resolved, DiscreteScenario)):
@@ -125,25 +126,6 @@ def _watched(
     return progress(mapped(function, batches), simulation.batch_count, label)
 
 
-def _repeated_run(scenario: ScenarioSource, agents: OwnAgents | None) -> dict[str, Any]:
-    """The manifest that `scenario` names, if it names one, and if its run can be repeated."""
-    if not isinstance(scenario, str | os.PathLike):
-        return {}
-    path = Path(scenario)
-    manifest = peek_manifest(path.parent if path.name == MANIFEST else path) or {}
-    if manifest.get("random_stream", STREAM_VERSION) != STREAM_VERSION:
-        raise InputError(
-            f"{path}: written with random stream {manifest['random_stream']!r}, and this release "
-            f"has stream {STREAM_VERSION}, so the rows would differ. Upgrade simulator."
-        )
-    if manifest.get("agents") and agents is None:
-        raise InputError(
-            f"{path}: this run used its author's own agents, and a manifest never imports code. "
-            "Give them again with --agents."
-        )
-    return manifest
-
-
 def _truth(simulation: Simulation) -> tuple[Result | None, list[Notice]]:
     why = "the solver cannot represent your own agents."
     if not simulation.agents:
@@ -167,10 +149,4 @@ def _flawed_effects(simulation: Simulation, mapped: Map) -> dict[str, dict[str, 
         }
     else:
         limits = flawed_limits(scenario, question_of(scenario))
-    return {
-        flaw: {
-            name: FlawedEffects(own.induced, own.performance, own.composition)
-            for name, own in limit.comparisons.items()
-        }
-        for flaw, limit in limits.items()
-    }
+    return effects_of(limits)

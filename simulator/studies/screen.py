@@ -21,6 +21,7 @@ from simulator.scenario import DiscreteScenario, ScenarioSource, Settings, load
 from simulator.scenario.tables import tabulate
 from simulator.studies.inputs import as_list, choose_control, choose_weighting, offline_scores
 from simulator.studies.shown import Shown
+from simulator.studies.stored import repeated_run
 from simulator.summaries.screen import Screening, ScreenSummary
 from simulator.truth import solve
 
@@ -197,6 +198,7 @@ def _screen_scenario(
     weighting: str | None,
     shift: float | None,
 ) -> ScreenResult:
+    repeated_run(source)
     scenario = load(source, settings)
     if not isinstance(scenario, DiscreteScenario) or len(scenario.models) < 2:
         raise InputError(f"{scenario.name}: screening needs prompt types and two or more models.")

@@ -1,9 +1,13 @@
-"""A finished run's summary, read back from its folder."""
+"""What an earlier run left in its folder."""
 
 import json
+import os
 from pathlib import Path
+from typing import Any
 
+from simulator.draws import STREAM_VERSION
 from simulator.effects.restore import restore
+from simulator.logs.folders import MANIFEST, peek_manifest
 from simulator.messages import InputError
 from simulator.summaries.run import RunSummary
 
@@ -14,3 +18,22 @@ def read_summary(folder: Path) -> RunSummary:
         return restore(RunSummary, json.loads(path.read_text(encoding="utf-8")))
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"{path}: it is damaged ({error}). Repeat the run to repair it.") from None
+
+
+def repeated_run(scenario: object, agents: object = None) -> dict[str, Any]:
+    """The manifest that `scenario` names, if it names one, and if its run can be repeated."""
+    if not isinstance(scenario, str | os.PathLike):
+        return {}
+    path = Path(scenario)
+    manifest = peek_manifest(path.parent if path.name == MANIFEST else path) or {}
+    if manifest.get("random_stream", STREAM_VERSION) != STREAM_VERSION:
+        raise InputError(
+            f"{path}: written with random stream {manifest['random_stream']!r}, and this release "
+            f"has stream {STREAM_VERSION}, so the rows would differ. Upgrade simulator."
+        )
+    if manifest.get("agents") and agents is None:
+        raise InputError(
+            f"{path}: this used its author's own agents, and a manifest never imports code. "
+            "Give them again with --agents to `run`, `sweep` or `power`."
+        )
+    return manifest

@@ -1,0 +1,181 @@
+"""Times `simulator run` beside plain Mesa, and prints Markdown tables.
+
+    python benchmarks/run_speed.py [ratios] [cliffs] [scaling] [start-up] [billion]
+
+Set MESA_FRAMES_PYTHON to an interpreter that has mesa-frames, to include it.
+"""
+
+import copy
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import yaml
+from timing import heading, row, timed
+
+HERE = Path(__file__).resolve().parent
+SCENARIO = HERE / "benchmark.yaml"
+WRITTEN = yaml.safe_load(SCENARIO.read_text(encoding="utf-8"))
+
+
+def run(scenario, users, *flags, repeats=3):
+    """The timing, and the number of turns."""
+    with tempfile.TemporaryDirectory() as folder:
+        if isinstance(scenario, dict):
+            path = Path(folder, "scenario.yaml")
+            path.write_text(yaml.safe_dump(scenario, sort_keys=False), encoding="utf-8")
+            scenario = path
+        command = "-m", "simulator", "run", scenario, "--set", f"design.users={users}", "--json"
+        done = timed(*command, *flags, repeats=repeats)
+    return done, json.loads(done.output)["turns"]
+
+
+def script(name, *arguments, **options):
+    done = timed(HERE / name, SCENARIO, *arguments, **options)
+    return done, int(done.output)
+
+
+def ratios():
+    # The baseline gets whichever size suits it best.
+    tries = [script("plain_mesa.py", users, "log.parquet") for users in (30_000, 100_000, 200_000)]
+    baseline = max(tries, key=lambda found: found[1] / found[0].seconds)
+    heading("program", "turns", "seconds", "million turns/s", "times plain Mesa", "peak MB")
+
+    def show(name, done, turns, seconds=None):
+        seconds = seconds or done.seconds
+        times = turns / seconds / (baseline[1] / baseline[0].seconds)
+        figures = f"{seconds:.2f}", f"{turns / seconds / 1e6:.3g}", f"{times:,.{int(times < 10)}f}"
+        row(name, f"{turns:,}", *figures, f"{done.megabytes:,.0f}")
+
+    show("plain Mesa, with a log", *baseline)
+    show("`run --engine mesa`", *run(SCENARIO, 100_000, "--engine", "mesa", repeats=1))
+    show("NumPy, no log", *script("vectorised.py", 1_000_000))
+    if python := os.environ.get("MESA_FRAMES_PYTHON"):
+        show("mesa-frames, with a log", *script("with_mesa_frames.py", 1_000_000, python=python))
+    show("`run`", *run(SCENARIO, 5_000_000))
+    writer = timed(HERE / "writer_alone.py", SCENARIO, 100)
+    turns, seconds = writer.output.split()
+    show("Parquet writer alone, without start-up", writer, int(turns), float(seconds))
+    show("`run --no-log`", *run(SCENARIO, 20_000_000, "--no-log"))
+
+
+def changed(change):
+    scenario = copy.deepcopy(WRITTEN)
+    change(scenario, scenario["users"]["everyone"])
+    return scenario
+
+
+def with_states(scenario, users):
+    users["states"] = {
+        "calm": {"share": 0.6},
+        "keen": {"share": 0.3, "habit": {"same": 0.5, "code": 0.5}},
+        "cross": {"share": 0.1, "habit": {"chat": 0.98, "leave": 0.02}},
+    }
+    for rule in users["reactions"]:
+        rule["become"] = {
+            "calm": 0.5,
+            "cross" if rule["when"]["response"] == "poor" else "keen": 0.5,
+        }
+    for model in scenario["models"].values():
+        rules = [{"when": {"response": "good"}, "become": {"blank": 0.7, "primed": 0.3}}]
+        model["memory"] = {"start": "blank", "rules": rules}
+        model["overrides"] = [{"when": {"memory": "primed"}, "quality": {"poor": 0.2, "good": 0.8}}]
+
+
+def with_200_types(scenario, users):
+    """Every type and response has a reaction of its own, spread over 20 types."""
+    rng, prompts = np.random.default_rng(0), [f"type{index}" for index in range(200)]
+
+    def chances(names, total=1.0):
+        return dict(
+            zip(map(str, names), (total * rng.dirichlet([2] * len(names))).tolist(), strict=True)
+        )
+
+    scenario["prompts"], users["opening"] = prompts, chances(prompts)
+    for model in scenario["models"].values():
+        model["quality"] = {prompt: chances(scenario["responses"]) for prompt in prompts}
+    users["reactions"] = [
+        {
+            "when": {"prompt": prompt, "response": response},
+            "next": chances(rng.choice(prompts, 20, replace=False), 0.98) | {"leave": 0.02},
+        }
+        for prompt in prompts
+        for response in scenario["responses"]
+    ]
+
+
+def cliffs():
+    variants = {
+        "as given": WRITTEN,
+        "Beta sensitivity": changed(lambda _, users: users.update(sensitivity={"beta": [7, 3]})),
+        "`turn` weighting": WRITTEN | {"analysis": {"weighting": "turn"}},
+        "3 states and memory": changed(with_states),
+        "200 prompt types": changed(with_200_types),
+        "`user` weighting": WRITTEN | {"analysis": {"weighting": "user"}},
+        "linear": "linear-feedback",
+    }
+    heading("scenario", "ns a turn, with the log", "times", "ns a turn, `--no-log`", "times")
+    usual = None
+    for name, scenario in variants.items():
+        runs = run(scenario, 5_000_000, repeats=1), run(scenario, 10_000_000, "--no-log", repeats=1)
+        costs = [done.seconds / turns * 1e9 for done, turns in runs]
+        usual = usual or costs
+        row(
+            name,
+            *(
+                f"{x:.1f}"
+                for cost, base in zip(costs, usual, strict=True)
+                for x in (cost, cost / base)
+            ),
+        )
+
+
+def scaling():
+    def nobody_leaves(_, users):
+        for rule in users["reactions"]:
+            rule["next"]["same"] = rule["next"].pop("leave")
+
+    heading("users", "turns a user", "log", "seconds", "peak MB")
+    for flags, users in (((), 1_000_000), (("--no-log",), 5_000_000)):
+        for people, turns in ((users, 20), (10 * users, 20), (users, 200)):
+            longer = "--set", f"design.turns={turns}"
+            done, _ = run(changed(nobody_leaves), people, *longer, *flags, repeats=1)
+            row(
+                f"{people:,}",
+                turns,
+                "no" if flags else "yes",
+                f"{done.seconds:.2f}",
+                f"{done.megabytes:.0f}",
+            )
+
+
+def start_up():
+    heading("command", "seconds")
+    for name, arguments in {
+        "`import numpy`": ("-c", "import numpy"),
+        "`simulator --help`": ("-m", "simulator", "--help"),
+        "`import mesa, polars, numba`": ("-c", "import mesa, polars, numba"),
+        "`simulator run email-reversal`": ("-m", "simulator", "run", "email-reversal"),
+    }.items():
+        row(name, f"{timed(*arguments, repeats=7).seconds:.2f}")
+
+
+def billion():
+    heading("turns", "log", "seconds", "peak MB")
+    for flags in ((), ("--no-log",)):
+        done, turns = run(SCENARIO, 57_000_000, *flags, repeats=1)
+        row(f"{turns:,}", "no" if flags else "yes", f"{done.seconds:.1f}", f"{done.megabytes:.0f}")
+
+
+if __name__ == "__main__":
+    parts = {
+        part.__name__.replace("_", "-"): part
+        for part in (ratios, cliffs, scaling, start_up, billion)
+    }
+    for source in (SCENARIO, "linear-feedback"):  # fill the compiler's cache
+        run(source, 300_000, repeats=1)
+    for name in sys.argv[1:] or ["ratios", "cliffs", "scaling", "start-up"]:
+        parts[name]()

@@ -1,0 +1,29 @@
+"""The ceiling for a logged run: one batch of real rows, written again and again on every core.
+
+python benchmarks/writer_alone.py SCENARIO.yaml BATCHES
+"""
+
+import sys
+import time
+from pathlib import Path
+
+from simulator.logs.parquet import write_parquet
+from simulator.scenario import load
+from simulator.studies.recorder import NEVER_NULL, turn_columns
+from simulator.studies.simulation import Simulation
+from simulator.studies.workers import count_workers, local_map
+
+simulation, batches = Simulation(load(sys.argv[1])), int(sys.argv[2])
+rows = simulation.simulate(next(simulation.batches())).rows
+columns = turn_columns(rows, simulation.labels())
+
+
+def write(part):
+    complete = NEVER_NULL + simulation.scenario.metrics
+    write_parquet(Path(f"turns/{part}.parquet"), columns, complete=complete)
+
+
+start = time.perf_counter()
+with local_map(count_workers(None)) as mapped:
+    list(mapped(write, range(batches)))
+print(len(rows) * batches, time.perf_counter() - start)
