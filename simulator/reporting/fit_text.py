@@ -58,6 +58,11 @@ def _forecast(summary: FitSummary, name: str, forecast: Forecast) -> str:
         f"Forecast: a live A/B test {verdict}: {name} less {control} is "
         f"{_figure(forecast.induced)} on {summary.metric}."
     ]
+    if offline := forecast.benchmark.sign:
+        sentences.append(
+            f"The benchmark prefers {name if offline > 0 else control} "
+            f"({number(forecast.benchmark.value, signed=True)} on its own mix)."
+        )
     if forecast.reversal_chance is not None:
         chance = forecast.reversal_chance
         odds = "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"

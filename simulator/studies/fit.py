@@ -21,7 +21,7 @@ from simulator.studies.fitting.checks import check_fit
 from simulator.studies.fitting.dependence import dependence
 from simulator.studies.fitting.destination import check_destination, write_scenario
 from simulator.studies.fitting.document import UNIDENTIFIED, Fitted, scenario_text
-from simulator.studies.fitting.estimates import answers, behaviour, response_means
+from simulator.studies.fitting.estimates import answers, behaviour
 from simulator.studies.fitting.forecast import (
     fitted_models,
     forecasts,
@@ -232,12 +232,12 @@ def _summarise(fitted: Fitted, scenario: DiscreteScenario, resamples: int, seed:
         rows=int(tally.survey.turns.sum()),
         censored=tally.censored,
         prompts=list(names.prompts),
-        responses=dict(zip(names.responses, response_means(tally).tolist(), strict=True)),
+        responses=fitted.mean_scores(),
         segments={name: segment.share for name, segment in scenario.users.items()},
         models=fitted_models(fitted, exact, resampled),
         adaptation=dependence(tally.adaptation, for_adaptation, level=0.05),
         check=check_fit(tally, projection, names, fitted.control, resamples // 2, for_check),
-        forecasts=forecasts(fitted, exact, resampled, rare),
+        forecasts=forecasts(fitted, scenario, exact, resampled, rare),
         offline_gap=offline_gap(fitted, exact, resampled),
         assumptions=[UNIDENTIFIED, *[_SAME_REACTIONS] * (fitted.offline is not None)],
     )

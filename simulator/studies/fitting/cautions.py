@@ -46,12 +46,11 @@ def log_cautions(fitted: Fitted, summary: FitSummary) -> Iterator[Notice]:
             f"{fitted.turns:,}; change design.episodes and design.turns if the rest matter.",
         )
     if tally.skips:
-        bias = "" if survey.has_endings else " An episode whose last rows were lost looks as if "
-        bias += "" if survey.has_endings else "its user left, so departures are overstated."
+        bias = " An episode whose last rows were lost looks abandoned, which overstates leaving."
         yield Notice(
             "lost_events",
             f"Turn numbers skip in {tally.skips:,} places. The user is taken to have stayed, with "
-            f"the next prompt unknown.{bias}",
+            f"the next prompt unknown.{'' if survey.has_endings else bias}",
         )
     if unscored := summary.rows - round(tally.scored.total().sum()):
         yield Notice(

@@ -58,7 +58,7 @@ def _observed(tally: Tally, weights: Floats) -> _Profile:
     # Kaplan and Meier's product, so that an episode cut short by the log's end is not short.
     stops = tally.turn_stops.total(weights)[:, : tally.checked_turns - 1]
     going_on = np.insert(ratio(stops[..., 0], stops.sum(-1), np.nan), 0, 1, axis=1)
-    reach = np.cumprod(going_on, axis=1)
+    reach = np.cumprod(going_on, axis=1, dtype=np.float64)
     reach[np.cumsum(reach == 0, axis=1) > 0] = 0
     tables = (tally.turn_prompts, tally.turn_scored, tally.turn_totals)
     prompts, scored, totals = (table.total(weights) for table in tables)
@@ -70,7 +70,7 @@ def _simulated(tally: Tally, projection: Projection, control: int, weights: Floa
     counts = projection.counts(behaviour(tally, weights), models).sum(1)
     folded = np.zeros((len(counts), tally.checked_turns + 1, *counts.shape[2:]))
     turns = np.minimum(np.arange(counts.shape[1]), tally.checked_turns)
-    np.add.at(folded, (slice(None), turns), counts)
+    np.add.at(folded.swapaxes(0, 1), turns, counts.swapaxes(0, 1))
     rows, totals = folded.sum((2, 3)), (folded * models.values[:, None]).sum((2, 3))
     return _Profile.of(folded.sum(-1), rows, totals, ratio(rows[:, :-1], rows[:, :1]))
 

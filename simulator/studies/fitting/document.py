@@ -46,6 +46,13 @@ class Fitted:
     turns: int
     episodes: int
 
+    def mean_scores(self) -> dict[str, float]:
+        """Of each response: in the log, or else in the candidates that give it."""
+        given, in_log = self.models.quality.sum((0, 1)), self.tally.scored.total().sum((0, 1))
+        offline = ratio((self.models.quality * self.models.values).sum((0, 1)), given)
+        means = np.where((in_log == 0) & (given > 0), offline, response_means(self.tally))
+        return dict(zip(self.names.responses, means.tolist(), strict=True))
+
 
 @dataclass(frozen=True)
 class _Written:
@@ -70,7 +77,7 @@ def _chance(units: float) -> str:
 
 
 def _distribution(names: Sequence[str], units: Floats) -> str:
-    entries = (f"{quoted(names[i])}: {_chance(units[i])}" for i in np.flatnonzero(units))
+    entries = (f"{quoted(names[i])}: {_chance(units[i])}" for i in np.flatnonzero(units).tolist())
     return "{" + ", ".join(entries) + "}"
 
 
@@ -174,9 +181,9 @@ def _models(fitted: Fitted, written: _Written) -> Iterator[str]:
 def _users(fitted: Fitted, written: _Written) -> Iterator[str]:
     names, users, tally = fitted.names, fitted.users, fitted.tally
     moves, counts = (*names.prompts, LEAVE, QUIT), observed_moves(tally)
-    informed = tally.moves.total().any(-1)
+    informed = tally.moves.total().sum(-1)
     shares, habit, reaction = map(_millionths, (users.shares, users.habit, users.reaction))
-    given = dict(zip(written.scores, written.quality.any(0).T, strict=True))
+    given = dict(zip(written.scores, written.quality.sum(0).T, strict=True))
     yield from _comment(
         f"{UNIDENTIFIED} `habit` is what follows a prompt whatever the response. Each reaction is "
         f"shrunk toward it by {SHRINKAGE} further moves; one with under {THIN} of its own is thin."

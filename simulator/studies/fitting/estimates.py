@@ -98,7 +98,10 @@ def answers(tally: Tally, control: int, weights: Floats | None = None) -> Answer
 
 
 def response_means(tally: Tally) -> Floats:
-    """A response that never has a score gets the mean of all."""
+    """A response that never has a score gets the mean of all, or the start of its range."""
     scored, totals = tally.scored.total().sum((0, 1)), tally.totals.total().sum((0, 1))
-    means = np.where(scored > 0, ratio(totals, scored), totals.sum() / scored.sum())
+    kinds, unseen = tally.responses, totals.sum() / scored.sum()
+    if kinds.source == "thresholds" and kinds.points is not None:
+        unseen = np.append(tally.survey.lowest, kinds.points)
+    means = np.where(scored > 0, ratio(totals, scored), unseen)
     return np.where(tally.lowest == tally.highest, tally.lowest, means)

@@ -1,19 +1,20 @@
 """The fitted scenario's exact effects, with intervals from resampling users and offline items."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simulator.effects.results import Comparison, Quantity, Result
+from simulator.effects.results import Quantity, Result
 from simulator.effects.split import ratio
 from simulator.estimation.intervals import SampleGauge
 from simulator.estimation.scores import pair_scores
 from simulator.logs.rows import Floats
+from simulator.scenario import DiscreteScenario
 from simulator.studies.fitting.document import Fitted
 from simulator.studies.fitting.estimates import THIN, answers, behaviour, observed_moves
 from simulator.studies.fitting.groups import with_interval
 from simulator.studies.fitting.projection import Projection
+from simulator.studies.power import power
 from simulator.summaries.fit import FittedModel, Forecast, Gap, OfflineGap
 
 _ROUNDING = 1e-5  # of the range of scores: what six decimals in the file can add up to
@@ -68,7 +69,7 @@ def rare_shares(fitted: Fitted, projection: Projection) -> Floats:
 
 
 def forecasts(
-    fitted: Fitted, exact: Result, resampled: Resampled, rare: Floats
+    fitted: Fitted, scenario: DiscreteScenario, exact: Result, resampled: Resampled, rare: Floats
 ) -> dict[str, Forecast]:
     tally, found = fitted.tally, {}
     floor = _ROUNDING * (tally.survey.highest - tally.survey.lowest)
@@ -90,15 +91,17 @@ def forecasts(
             benchmark=_benchmark(fitted, model - len(tally.models)),
             reversal=(live.value or 0) * (replay.value or 0) < 0,
             reversal_chance=None if replay.value is None else float(opposed.mean()),
-            users_needed=_users_needed(exact, name, truth) if live.value else None,
+            users_needed=_users_needed(scenario, name) if live.value else None,
             rare_share=float(rare[model].sum()),
         )
     return found
 
 
-def _users_needed(exact: Result, name: str, truth: Comparison) -> int | None:
-    users = exact.models[name].users + exact.models[exact.control].users
-    return math.ceil(users * (2.8016 * truth.induced.se / truth.induced.value) ** 2)
+def _users_needed(scenario: DiscreteScenario, name: str) -> int | None:
+    """For a test of this candidate alone against the control."""
+    arms = {arm: scenario.models[arm] for arm in (scenario.analysis.control, name)}
+    design = replace(scenario.design, split=dict.fromkeys(arms, 0.5))
+    return power(replace(scenario, models=arms, design=design), workers=1).comparisons[name].users
 
 
 def _benchmark(fitted: Fitted, candidate: int) -> Quantity:

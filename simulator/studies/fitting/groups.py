@@ -10,6 +10,8 @@ from simulator.effects.results import Quantity
 from simulator.estimation.intervals import CONFIDENCE
 from simulator.logs.rows import Floats
 
+_DENSE_CELLS = 1_000_000  # up to here, counting into an array is quicker than sorting
+
 
 class Grouped:
     """A table of sums for each group."""
@@ -22,7 +24,11 @@ class Grouped:
         """Add 1, or its value, for each row that the mask `chosen` picks."""
         cells = np.ravel_multi_index(tuple(axis[chosen] for axis in cell), self.shape)
         added = np.ones(len(cells)) if values is None else values[chosen]
-        self._sums += csr_array((added, (cells, group[chosen])), shape=self._sums.shape)
+        if (size := math.prod(self._sums.shape)) <= _DENSE_CELLS:
+            sums = np.bincount(cells * self.groups + group[chosen], added, size)
+            self._sums += csr_array(sums.reshape(self._sums.shape))
+        else:
+            self._sums += csr_array((added, (cells, group[chosen])), shape=self._sums.shape)
 
     @property
     def size(self) -> int:
