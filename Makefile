@@ -2,10 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint verify bench
+.PHONY: demo test lint verify bench docs
 
 demo: $(VENV)/.installed
 	$(BIN)/simulator run email-reversal --out outputs/demo --force
+	$(BIN)/simulator report outputs/demo
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -q -n auto
@@ -15,6 +16,17 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+verify: $(VENV)/.installed-dev
+	$(BIN)/python -m verification $(VERIFY)
+
+bench: $(VENV)/.installed-dev
+	$(BIN)/python benchmarks/run_speed.py
+	$(BIN)/python benchmarks/sweep_speed.py
+	$(BIN)/python benchmarks/estimate_scale.py
+
+docs: $(VENV)/.installed
+	$(BIN)/python docs/generate.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "simulator needs Python 3.11 or later. Try: make PYTHON=python3.12")'

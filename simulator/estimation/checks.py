@@ -8,6 +8,8 @@ from scipy.special import chdtrc
 
 from simulator.effects.results import Result
 from simulator.estimation.tally import Tally
+from simulator.estimation.views import starts
+from simulator.logs.rows import Rows
 from simulator.messages import Notice, listing
 
 FEW_USERS = 30
@@ -53,6 +55,20 @@ def check_users(result: Result, models: tuple[str, ...], users: Any) -> Iterator
             f"{result.metric} does not vary between the users of {listing(flat)}, so those arms "
             "add nothing to the intervals, which are then too narrow. Check the metric column, or "
             "collect enough data to see it vary.",
+        )
+
+
+def count_repeats(rows: Rows) -> int:
+    """For simulated rows, which no reader has looked over."""
+    return int((~starts(rows.user, rows.episode, rows.turn)).sum()) if len(rows) else 0
+
+
+def check_repeats(count: int) -> Iterator[Notice]:
+    if count:
+        yield Notice(
+            "duplicate_rows",
+            f"{count:,} rows repeat another event, and are counted. To leave them out, give the "
+            "log to `simulator estimate` with --drop-duplicates.",
         )
 
 

@@ -100,8 +100,8 @@ def _explanation(result: Result, name: str) -> Iterator[str]:
     elif _must_agree(result, name):
         yield (
             f"The mix moves too little (tv {number(comparison.tv.value)}) to change the ranking "
-            f"whichever way it goes, so an offline evaluation on {control}'s mix is enough"
-            + (f" for {result.metric}." if result.by_metric else ".")
+            f"whichever way it goes, so an offline evaluation on {control}'s mix is enough "
+            "to call this test."
         )
 
 
@@ -133,7 +133,9 @@ def _must_agree(result: Result, name: str) -> bool:
         return False
     if comparison.uncovered or not _called(comparison.composition, result.exact):
         return False
-    if any(other.sign == -effect.sign for other in comparison.benchmarks.values()):
+    metrics = (other.comparisons.get(name) for other in result.by_metric.values())
+    others = [*comparison.benchmarks.values(), *(own.induced for own in metrics if own)]
+    if any(other.sign == -effect.sign for other in others):
         return False
     least = min(abs(end) for end in (effect.value, effect.low, effect.high) if end is not None)
     values = [score.value or 0.0 for score in scores]

@@ -21,7 +21,7 @@ from simulator.effects.results import Result
 from simulator.effects.split import ratio
 from simulator.engines.flaws import observe
 from simulator.engines.offline import ask_benchmarks
-from simulator.estimation.checks import check_users
+from simulator.estimation.checks import check_repeats, check_users, count_repeats
 from simulator.estimation.intervals import SampleGauge
 from simulator.estimation.passes import add_up
 from simulator.logs.rows import Items
@@ -91,6 +91,9 @@ def analyse(
         return estimate_rows(partial(scan, observed=observed), study)
 
     seen = from_rows(True)[0] if simulation.flawed else None
+    if seen and detail and scenario.flaws and scenario.flaws.duplicated:
+        repeats = check_repeats(sum(scan(count_repeats, observed=True)))
+        seen = replace(seen, warnings=[*repeats, *seen.warnings])
     if seen and not (detail or scenario.benchmarks):
         return Analysis(seen)
     if counts_suffice(simulation, detail=detail):

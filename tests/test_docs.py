@@ -1,0 +1,68 @@
+"""Each page's `sh` and `python` blocks run, in order, in an empty folder."""
+
+import re
+import runpy
+import shlex
+import shutil
+import sys
+import types
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import pytest
+
+import simulator
+from simulator.cli import app
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    pattern = r"^```(sh|python)\n(.*?)^```$"
+    return re.findall(pattern, page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def run_commands(script):
+    for line in script.replace("\\\n", " ").splitlines():
+        words = shlex.split(line, comments=True)
+        if words[:1] != ["simulator"]:
+            continue
+        target = words[-1] if words[-2] == ">" else None
+        with open(target or ".printed", "w", encoding="utf-8") as file, redirect_stdout(file):
+            assert not app(words[1 : -2 if target else None], standalone_mode=False), line
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
+def test_examples_run(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    module = types.ModuleType("example")
+    monkeypatch.setitem(sys.modules, "example", module)
+    for language, code in blocks(page):
+        if language == "sh":
+            run_commands(code)
+        else:
+            exec(compile(code, page.name, "exec"), vars(module))
+
+
+def test_generated_pages_are_current():
+    pages = runpy.run_path(str(ROOT / "docs" / "generate.py"))["pages"]()
+    stored = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
+    # Only flags are compared, since releases of the CLI library lay help out differently.
+    flags = re.compile(r"^## \w+|^  --[\w-]+", re.MULTILINE)
+    assert flags.findall(pages["commands.md"]) == flags.findall(stored), "run `make docs`"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    text = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", text)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_public_name_exists_and_is_documented():
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    for name in set(simulator.__all__) - {"__version__"}:
+        assert getattr(simulator, name).__name__ == name
+        assert f"`{name}" in page
