@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-SCENARIO = Path(__file__).parent.parent / "scenarios" / "benchmark.yaml"
+SCENARIO = Path(__file__).with_name("benchmark.yaml")
 
 
 def command(*arguments):

@@ -30,8 +30,8 @@ def fit_text(summary: FitSummary) -> str:
     )
     if summary.censored:
         fitted += (
-            f" {summary.censored:,} rows at the turn limit or the log's end do not count as "
-            "departures."
+            f" The turn limit or the log's end hides what followed {summary.censored:,} row(s); "
+            "they do not count as departures."
         )
     checked = list(summary.check.models.items()) if summary.check else []
     checked.sort(key=lambda entry: entry[0] != summary.control)

@@ -10,6 +10,7 @@ import numpy as np
 
 from simulator.effects.results import Weighting
 from simulator.logs.columns import Columns, MissingColumnError
+from simulator.logs.origins import enclosing_manifest
 from simulator.logs.reader import open_log
 from simulator.messages import InputError
 from simulator.reporting.fit_text import fit_text
@@ -107,6 +108,7 @@ def fit(
     if path is not None:
         sources = scores if isinstance(scores, list | tuple) else [scores]
         check_destination(path, force, [log, assignments, *sources])
+    _refuse_linear_run(log)
     roles = (user, model, episode, turn, prompt, metric, time, by, response)
     columns = Columns(*roles, as_list(missing), drop_duplicates)
 
@@ -182,6 +184,15 @@ def _check_options(resamples: int, seed: int, has_thresholds: bool, labels: str 
         raise InputError(
             "--thresholds makes responses from scores, and --response or --scores-response reads "
             "them from a column. Give one or the other."
+        )
+
+
+def _refuse_linear_run(log: Any) -> None:
+    ours = enclosing_manifest(Path(log)) if isinstance(log, str | os.PathLike) else None
+    if ours and ours[1].get("scenario", {}).get("kind") == "linear":
+        raise InputError(
+            f"{log}: a linear run has no prompt types to fit. `simulator estimate` gives its "
+            "users' and models' sensitivities."
         )
 
 

@@ -72,3 +72,12 @@ def test_responses_that_hide_what_users_notice_are_found_with_two_models(tmp_pat
     log = simulated("email-reversal", tmp_path)
     assert quick_fit(log.drop("response"), control="m0").check.dependences["model"].found
     assert not quick_fit(log, control="m0").check.dependences["model"].found
+
+
+def test_a_sparse_table_of_noise_shows_nothing():
+    rng, found = np.random.default_rng(2), 0
+    for _ in range(20):
+        table = Grouped(25, 60, 3, 6)
+        table.add(slice(None), *(rng.integers(0, size, 200) for size in (25, *table.shape)))
+        found += dependence(table, rng, 0.05).found
+    assert found <= 3

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 import yaml
 
+import simulator
 from simulator import InputError
 from simulator.scenario import load
 from tests.fit.logs import codes, log_of, quick_fit
@@ -67,6 +68,12 @@ def test_inputs_and_folders_are_never_replaced(tmp_path):
         with pytest.raises(InputError, match=message):
             quick_fit(source, out=out, force=True)
     assert pl.read_csv(source).equals(LOG)
+
+
+def test_a_linear_run_is_refused(tmp_path):
+    simulator.run("linear-feedback", set={"design.users": 20}, out=tmp_path / "run")
+    with pytest.raises(InputError, match="a linear run"):
+        quick_fit(tmp_path / "run")
 
 
 def test_too_many_cells_are_refused():

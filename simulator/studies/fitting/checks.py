@@ -145,7 +145,7 @@ def _model(
 ) -> CheckedModel:
     def pair(what: str, *at: int) -> Checked:
         values = (float(getattr(side, what)[model][at]) for side in (seen, fitted))
-        return Checked(*(None if np.isnan(value) else round(value, 12) + 0.0 for value in values))
+        return Checked(*(None if np.isnan(value) else round(value, 6) + 0.0 for value in values))
 
     def mix(turn: int) -> dict[str, Checked]:
         return {name: pair("mix", turn, prompt) for prompt, name in enumerate(names.prompts)}

@@ -31,18 +31,25 @@ def dependence(
     outcome = ratio(counts.sum(1, keepdims=True), rows)[..., None]
     precision = ratio(np.ones(1), rows[..., None] * cause * outcome)
 
-    def measure(signs: Floats) -> Floats:
+    # Residuals about a stratum's own shares are too small, the more so the fewer users it has.
+    # One user's stratum shows nothing.
+    spread = 1 - ratio(table.squared_by_group()[:, None, None], rows**2, 1.0)[..., None]
+    shown, restored = spread > 1e-9, np.sqrt(ratio(np.ones(1), np.round(spread, 9)))
+
+    def measure(signs: Floats, scale: Floats) -> Floats:
         signed = table.total(signs)
         signed -= cause * signed.sum(1, keepdims=True)
         signed -= outcome * signed.sum(2, keepdims=True)
+        signed *= scale
         pearson = (signed**2 * precision).sum((0, 1, 2))
         return np.array([pearson, np.abs(signed).sum((0, 1, 2)) / (2 * moves)])
 
-    statistic, tv = measure(np.ones((table.groups, 1)))[:, 0]
+    statistic, tv = measure(np.ones((table.groups, 1)), 1.0 * shown)[:, 0]
     flips = 1999 if table.size < 200_000 else 199
     at_once = max(1, _CELLS_AT_ONCE // counts.size)
     sizes = [min(at_once, flips - done) for done in range(0, flips, at_once)]
-    null = np.hstack([measure(2.0 * rng.integers(0, 2, (table.groups, n)) - 1) for n in sizes])
+    signs = (2.0 * rng.integers(0, 2, (table.groups, n)) - 1 for n in sizes)
+    null = np.hstack([measure(own, restored) for own in signs])
     p_value = (1 + int((null[0] >= statistic * (1 - 1e-9) - 1e-9).sum())) / (flips + 1)
     shift = Shift(float(tv), float(null[1].mean()), p_value)
     return Dependence(shift, round(moves), p_value <= level and shift.tv - shift.noise > least)

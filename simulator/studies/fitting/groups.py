@@ -40,6 +40,13 @@ class Grouped:
         weights = np.ones(self.groups) if weights is None else weights
         return (self._sums @ weights).reshape(*self.shape, *weights.shape[1:])
 
+    def squared_by_group(self) -> Floats:
+        """For each entry of the first axis: the sum over groups of their totals, squared."""
+        sums = self._sums.tocoo()
+        first = sums.row // math.prod(self.shape[1:])
+        totals = csr_array((sums.data, (first, sums.col)), shape=(self.shape[0], self.groups))
+        return np.asarray(totals.power(2).sum(1))
+
     def filled_groups(self) -> int:
         return len(np.unique(self._sums.indices))
 
