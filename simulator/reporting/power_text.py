@@ -7,7 +7,7 @@ from simulator.effects.results import Quantity
 from simulator.reporting.layout import ABSENT, number, paragraph, percent, sections, table
 from simulator.summaries.power import ModelPower, PowerSummary
 
-_BIASED_BEYOND = 4  # Monte Carlo errors
+_BIASED_BEYOND = 3  # Monte Carlo errors
 
 
 def power_text(summary: PowerSummary) -> str:
@@ -190,4 +190,4 @@ def _lessons(own: ModelPower) -> Iterator[str]:
                 said += f", and is significant with the opposite sign in {share} of tests"
             yield f"{_estimator(row.estimator)} {said}."
         elif row.estimator == row.estimand:
-            yield f"{_estimator(row.estimator)} centres on {target}."
+            yield f"{_estimator(row.estimator)} centres on {target}, within Monte Carlo error."

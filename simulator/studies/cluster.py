@@ -44,6 +44,7 @@ def cluster_map(address: str) -> Iterator[Map]:
 def _connect(address: str) -> Any:
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise InputError(
             "--scheduler needs Dask. Install simulator with its cluster extra: simulator[cluster]."
@@ -52,10 +53,11 @@ def _connect(address: str) -> Any:
     if not address.strip():
         raise InputError(f"--scheduler is empty. {advice}")
     try:
+        get_address_host_port(address)  # a client given a malformed one hangs on exit
         return Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except OSError:
         cause = f"no Dask scheduler answered within {_SECONDS_TO_CONNECT} seconds"
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, NotImplementedError) as error:
         cause = f"this address cannot be used ({error})"
     raise InputError(f"--scheduler {address}: {cause}. {advice}")
 

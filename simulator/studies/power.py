@@ -231,7 +231,7 @@ def _cautions(
     smallest = min(design.users, *(own.users or design.users for own in comparisons.values()))
     if smallest * min(design.split.values()) < _FEW_USERS_AN_ARM:
         said["few_users"] = (
-            f"With {smallest:,} users an arm has fewer than {_FEW_USERS_AN_ARM}, where the normal "
+            f"With {smallest:,} users, an arm has fewer than {_FEW_USERS_AN_ARM}, and the normal "
             f"approximation overstates power. Check with --set design.users={smallest} "
             "--replicates 1000."
         )

@@ -3,7 +3,7 @@
 from simulator.effects.describe import Question
 from simulator.effects.results import Result
 from simulator.scenario.resolved import DiscreteScenario, Scenario
-from simulator.truth.discrete import solve_discrete
+from simulator.truth.discrete import discrete_effects, solve_discrete
 from simulator.truth.linear import solve_linear
 
 
@@ -19,3 +19,10 @@ def solve(scenario: Scenario, *, detail: bool = True) -> Result:
     if isinstance(scenario, DiscreteScenario):
         return solve_discrete(scenario, question_of(scenario), detail=detail)
     return solve_linear(scenario, question_of(scenario), detail=detail)
+
+
+def solve_effects(scenario: Scenario) -> Result:
+    """The means and the effects alone: errors and benchmarks would double the time."""
+    if isinstance(scenario, DiscreteScenario):
+        return discrete_effects(scenario, question_of(scenario))
+    return solve(scenario, detail=False)

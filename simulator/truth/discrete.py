@@ -48,9 +48,24 @@ def solve_discrete(scenario: DiscreteScenario, question: Question, *, detail: bo
     return with_benchmarks(result, solver, question, evidence, detail=detail)
 
 
+def discrete_effects(scenario: DiscreteScenario, question: Question) -> Result:
+    solver = Solver(scenario)
+    own = solver.tables.values[scenario.metrics.index(question.metric)]
+    means = None
+    if question.weighting == "user":
+        means = solver.user_means(own - _middle(own))[0] @ solver.tables.shares + _middle(own)
+    counts, users = solver.counts().sum(1), solver.users.sum(1)
+    evidence = from_counts(question, counts, own, users, Gauge, user_means=means)
+    return describe(question, evidence, by_prompt=False)
+
+
+def _middle(values: Floats) -> float:
+    """Scores are measured from here, so that large ones do not swamp the variance."""
+    return (values.max() + values.min()) / 2
+
+
 def _with_user_means(evidence: Evidence, solver: Solver, values: Floats) -> tuple[Evidence, Floats]:
-    # Measured from the middle of the scores, so that large ones do not swamp the variance.
-    middle = (values.max() + values.min()) / 2
+    middle = _middle(values)
     means, squares = solver.user_means(values - middle)
     mean, square = (moment @ solver.tables.shares for moment in (means, squares))
     assert evidence.per_user.variance is not None

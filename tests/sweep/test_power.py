@@ -46,7 +46,7 @@ def test_each_estimator_finds_its_own_estimand_and_not_the_others():
     assert near(found[offline, "induced"].bias, 0.2 + 0.055556)
     assert found[offline, "induced"].wrong_sign.value == 1
     assert near(found["induced", offline].wrong_sign, 0.8)
-    assert "The A/B test centres on the induced effect." in " ".join(str(result).split())
+    assert "The A/B test centres on the induced effect" in " ".join(str(result).split())
 
 
 def test_another_alpha_keeps_its_level_in_a_small_test():

@@ -145,6 +145,16 @@ def test_simulated_points_share_noise_and_replicates_do_not():
     assert np.diff(errors, axis=0).std() < 0.5 < np.diff(errors, axis=1).std()
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_the_truth_beside_a_simulation_is_the_exact_sweeps(seed):
+    scenario, vary = discrete_scenario(seed, users=200), "analysis.weighting=pooled,turn,user"
+    exact, simulated = (
+        rows(simulator.sweep(scenario, vary, method=m)) for m in ("exact", "simulate")
+    )
+    for column in ("induced", "performance", "composition", "tv"):
+        assert simulated[f"true_{column}"].to_list() == exact[column].to_list()
+
+
 def test_simulated_noise_around_zero_does_not_tip():
     set = {SENSITIVITY: 0, "design.users": 500}
     result = simulator.sweep("email-reversal", "design.split.m0=0.1:0.9:40", set=set, replicates=1)

@@ -4,7 +4,7 @@ from typer import Option
 
 import simulator
 from simulator.cli import options
-from simulator.cli.output import show
+from simulator.cli.output import presenter
 
 
 def power(
@@ -20,9 +20,13 @@ def power(
     agents: options.Agents = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
+    report: options.Report = None,
+    figures: options.Figures = None,
+    figure_format: options.FigureFormat = "svg",
     json: options.Json = False,
 ) -> None:
     """Work out how many users an A/B test needs, and what adaptivity does to its variance."""
+    show = presenter(report, figures, figure_format)
     result = simulator.power(
         scenario,
         set=set or (),

@@ -1,6 +1,6 @@
 """One point in one replicate, as a row of numbers for each model. This runs on the workers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from simulator.scenario import DiscreteScenario, Draft, LinearScenario, Scenario
 from simulator.studies.own_agents import OwnAgents
 from simulator.studies.simulation import EngineName, Simulation
 from simulator.summaries.sweep import Point
-from simulator.truth import question_of, solve
+from simulator.truth import question_of, solve, solve_effects
 from simulator.truth.flaws import flawed_limits
 from simulator.truth.solver import TooLargeError
 
@@ -83,12 +83,10 @@ class Evaluator:
     def exact_effect(self, point: Point, model: str, column: str) -> float:
         """`induced`, `performance` or `flawed_induced`, anywhere between the points."""
         scenario = self.draft.with_values(point).resolve()
-        if isinstance(scenario, DiscreteScenario):
-            scenario = replace(scenario, benchmarks={})
         if column == "flawed_induced":
-            result, column = _flawed_limit(scenario) or solve(scenario, detail=False), "induced"
+            result, column = _flawed_limit(scenario) or solve_effects(scenario), "induced"
         else:
-            result = solve(scenario, detail=False)
+            result = solve_effects(scenario)
         return getattr(result.comparisons[model], column).value
 
     def _truth(self, scenario: Scenario) -> Numbers:
@@ -97,7 +95,7 @@ class Evaluator:
         if self.agents:
             return found
         try:
-            truth = solve(scenario, detail=False)
+            truth = solve_effects(scenario) if self.simulate else solve(scenario, detail=False)
         except TooLargeError:
             return found
         prefix = "true_" if self.simulate else ""
