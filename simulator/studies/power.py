@@ -13,6 +13,7 @@ from simulator.studies.effort import hire
 from simulator.studies.own_agents import Agents, OwnAgents
 from simulator.studies.shown import Shown
 from simulator.studies.simulation import Simulation
+from simulator.studies.stored import repeated_run
 from simulator.summaries.power import CurvePoint, Diagnosis, ModelPower, Naive, PowerSummary
 from simulator.truth import solve
 from simulator.truth.naive import naive_variances
@@ -81,6 +82,7 @@ def power(
     """
     _check(power, alpha, replicates)
     resolved, own = load(scenario, set), OwnAgents.of(agents)
+    repeated_run(scenario, own)
     if len(resolved.models) < 2:
         raise InputError(f"{resolved.name}: a test compares models, and it has one. Add another.")
     if scheduler is not None and not replicates:

@@ -29,6 +29,7 @@ from simulator.studies.own_agents import Agents, OwnAgents
 from simulator.studies.progress import progress
 from simulator.studies.shown import Shown
 from simulator.studies.simulation import EngineName, Simulation
+from simulator.studies.stored import repeated_run
 from simulator.studies.sweeping.crossings import Search
 from simulator.studies.sweeping.evaluate import RUNS, Evaluator
 from simulator.studies.sweeping.journal import Journal
@@ -83,6 +84,7 @@ def sweep(
     unfinished folder.
     """
     written, own = read_draft(scenario, set), OwnAgents.of(agents)
+    repeated_run(scenario, own)
     resolved = written.resolve()
     if len(resolved.models) < 2:
         raise InputError(f"{resolved.name}: a sweep compares models, and it has one. Add another.")

@@ -252,9 +252,12 @@ def test_own_agents_are_simulated_without_a_truth():
         pass
 
     options = {"vary": {SENSITIVITY: "0,1"}, "set": {"design.users": 200}}
-    own = rows(simulator.sweep("email-reversal", agents=Same, **options))
+    own = rows(simulator.sweep("email-reversal", agents=Same, out="own", **options))
     built_in = rows(simulator.sweep("email-reversal", method="simulate", **options))
     assert own["induced"].to_list() == pytest.approx(built_in["induced"].to_list())
     assert own["true_induced"].is_null().all()
     with pytest.raises(simulator.InputError, match="no truth for your own agents"):
         simulator.sweep("email-reversal", agents=Same, method="exact", **options)
+    for command in (simulator.sweep, simulator.power):
+        with pytest.raises(simulator.InputError, match="a manifest never imports code"):
+            command("own")
