@@ -11,9 +11,10 @@ from simulator.cli import app
 HERE = Path(__file__).parent
 _OPENING = """# Commands
 
-`make docs` generates this page from each command's `--help`. `SCENARIO` is a [file](scenarios.md), a
-[shipped name](gallery.md), or the folder of an earlier run. `LOG` is [a table as you have it](logs.md).
-[Files and results](files.md) describes what is written, the JSON, and exit statuses.
+`make docs` generates this page from each command's `--help`. `SCENARIO` is a [file](scenarios.md),
+a [shipped name](gallery.md), or the folder of an earlier run. `LOG` is
+[a table as you have it](logs.md). [Files and results](files.md) describes what is written, the
+JSON, and exit statuses.
 """
 
 

@@ -15,8 +15,8 @@ _SCENARIOS = 100
 FAULTS = {
     "compiled engine": (
         "engines/compiled/kernel.py",
-        "gone[u] = ending >> 1",
-        "gone[u] = ending >> 2",  # users who quit come back
+        "_ZERO + QUITTED",
+        "_ZERO + HIT_LIMIT",  # users who quit come back
         "frequencies over all turns",
     ),
     "Mesa engine": (

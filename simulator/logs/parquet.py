@@ -12,6 +12,8 @@ import pyarrow.parquet as pq
 from simulator.logs.folders import atomic
 
 _RISING = ("user_id", "item", "event_id", "timestamp")
+# Left to zstd alone, these are as small as with a dictionary and several times faster to write.
+_REPETITIVE = ("user_id", "episode", "turn")
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,8 @@ def write_parquet(path: Path, columns: Mapping[str, Any], *, complete: Sequence[
             pa.Table.from_arrays(list(arrays.values()), schema=schema),
             file,
             compression="zstd",
-            use_dictionary=[name for name in arrays if name not in rising],
-            column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+            use_dictionary=[name for name in arrays if name not in _RISING + _REPETITIVE],
+            column_encoding={n: "DELTA_BINARY_PACKED" for n in rising if n not in _REPETITIVE},
             write_statistics=rising,
             write_batch_size=16_384,
             # Without Arrow's own schema, every reader sees labels as plain strings.

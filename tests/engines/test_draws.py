@@ -23,10 +23,9 @@ KNOWN = [
 def test_both_generators_give_the_known_answers(counter, key, answer):
     assert tuple(philox(counter, key)) == answer
     user, step, tag, replicate = counter
-    words = np.empty((4, 1), np.uint32)
-    packed = np.array([*key, tag, replicate], np.uint32)
-    kernel._philox(packed, 0, step, user, np.zeros(1, np.uint32), 1, words)
-    assert tuple(words[:, 0]) == answer
+    block, packed = kernel._new_block(), np.array([*key, tag, replicate], np.uint32)
+    kernel._philox(packed, 0, step, user, block, 1)
+    assert tuple(block[[kernel.W0, kernel.W1, kernel.W2, kernel.W3]]) == answer
 
 
 def test_a_stream_is_philox_as_another_library_computes_it():
@@ -51,9 +50,11 @@ def test_a_stream_is_philox_as_another_library_computes_it():
 def test_all_three_ways_of_choosing_agree_at_every_boundary(chances, bits):
     edges = (np.cumsum([0, *chances]) * 2**32).astype(np.int64)
     words = np.clip(edges[:, None] + np.arange(-2, 3), 0, 2**32 - 1).ravel().astype(np.uint32)
-    draws, spun = (words + 0.5) / 2**32, np.zeros(len(words), np.uint32)
+    draws, block = (words + 0.5) / 2**32, kernel._new_block()
+    block[kernel.W0 :][: len(words)] = words
     wheel = kernel.build_wheel(np.array([chances], float), bits)
-    kernel._spin(wheel, spun.copy(), words, len(words), spun)
+    kernel._spin(wheel, block, len(words), kernel.W0, kernel.DRAWN)
+    spun = block[kernel.DRAWN :][: len(words)]
     picked = [pick(dict(enumerate(chances)), draw) for draw in draws]
     assert spun.tolist() == picked == choose(np.array(chances), draws).tolist()
     assert all(chances[outcome] > 0 for outcome in picked)

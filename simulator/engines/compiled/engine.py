@@ -10,20 +10,17 @@ from simulator.logs.rows import Codes, Floats, Paths, Rows
 from simulator.scenario.resolved import Beta, DiscreteScenario, LinearScenario
 from simulator.scenario.tables import tabulate
 
-COLUMNS = {
-    "user": np.int64,
-    "model": np.int8,
-    "segment": np.int8,
-    "episode": np.int16,
-    "turn": np.int16,
-    "prompt": np.int16,
-    "response": np.int8,
-    "ending": np.int8,
-    "state": np.int8,
-    "memory": np.int8,
-}
-_HIDDEN = ("state", "memory")
+_COLUMNS = ("prompt", "response", "turn", "episode", "ending")  # in the kernel's order
+_MOST_RECORDS = 1 << 21  # in one block
 _GUIDE_ENTRIES = 1 << 20  # more would fall out of the processor's cache
+_NO_COLUMNS = np.empty((0, 0), np.int16)
+_NO_SINKS = kernel.Sinks(
+    counts=np.empty(0, np.int64),
+    terms=np.empty((0, 0)),
+    groups=np.empty(0, np.int64),
+    sums=np.empty((0, 0)),
+    turns=np.empty((0, 0), np.int64),
+)
 
 
 def _wheel(table: Floats) -> kernel.Wheel:
@@ -54,12 +51,17 @@ class CompiledEngine:
         self.tables = tables = tabulate(scenario)
         self._key = _key(Stream(scenario.seed, replicate))
         self._entry = _wheel(tables.split), _wheel(tables.shares), _wheel(tables.first_state)
-        reactions = tables.reaction.reshape(-1, tables.reaction.shape[-1])
-        habits = tables.habit.reshape(-1, reactions.shape[1])
-        moves, index = _distinct_rows(np.concatenate([reactions, habits]))
+        habit, reaction = tables.habit[:, :, :, None], tables.reaction
+        silent = ~reaction.any(-1, keepdims=True)
+        choices = np.concatenate([np.where(silent, habit, reaction), habit], axis=3)
+        moves, index = _distinct_rows(choices.reshape(-1, choices.shape[-1]))
+        if tables.drift.shape[-1] > 1:
+            # Which habit follows a reaction without a `next` depends on the state that it leads to.
+            index.reshape(choices.shape[:-1])[..., :-1][silent[..., 0]] = -1
         self._rules = kernel.Dynamics(
             episodes=scenario.design.episodes,
             turns=scenario.design.turns,
+            segments=len(scenario.users),
             prompts=len(scenario.prompts),
             responses=len(scenario.responses),
             states=tables.drift.shape[-1],
@@ -70,8 +72,7 @@ class CompiledEngine:
             opening=_wheel(tables.opening),
             become=_wheel(tables.become),
             moves=_wheel(moves),
-            reaction=np.where(reactions.any(1), index[: len(reactions)], -1).astype(np.int32),
-            habit=index[len(reactions) :],
+            rule=index,
         )
 
     def __reduce__(self) -> tuple[type, tuple[DiscreteScenario, int]]:
@@ -86,38 +87,43 @@ class CompiledEngine:
             if isinstance(level, Beta):
                 members = np.flatnonzero(segment == index)
                 sensitivity[members] = beta_quantiles(level.a, level.b, uniform(words[members]))
-        voice = (model * len(levels) + segment) * self._rules.memories
-        return kernel.Crowd(first, model, segment, voice, state, sensitivity)
+        return kernel.Crowd(first, model, segment, state, sensitivity)
 
     def _enrol(self, users: range) -> kernel.Crowd:
         enrolled = kernel.enrol(self._key, users.start, len(users), *self._entry)
         return self._crowd(users.start, *enrolled)
 
-    def _tally(
-        self, crowd: kernel.Crowd, wanted: set[str]
-    ) -> tuple[NDArray[np.int64], dict[str, Codes]]:
-        design, rules = self.scenario.design, self._rules
-        arms = len(self.scenario.models), len(self.scenario.users)
-        counts = np.zeros(
-            (*arms, design.episodes, design.turns, rules.prompts, rules.responses), np.int64
+    def _empty_counts(self) -> NDArray[np.int64]:
+        rules = self._rules
+        arms = len(self.scenario.models), rules.segments
+        return np.zeros(
+            (*arms, rules.episodes, rules.turns, rules.prompts, rules.responses), np.int64
         )
-        room = len(crowd.model) * design.steps
-        columns = {name: np.empty(room * (name in wanted), kind) for name, kind in COLUMNS.items()}
-        flat = counts.reshape(*arms, -1)
-        rows = kernel.tally(self._key, rules, crowd, flat, tuple(columns.values()))
-        return counts, {name: columns[name][:rows] for name in wanted}
 
     def count(self, users: range) -> NDArray[np.int64]:
         """Turns by model, segment, episode, turn, prompt and response, without making rows."""
-        return self._tally(self._enrol(users), set())[0]
+        counts = self._empty_counts()
+        sinks = _NO_SINKS._replace(counts=counts.reshape(-1))
+        kernel.simulate(self._key, self._rules, self._enrol(users), sinks, _NO_COLUMNS)
+        return counts
 
     def simulate(self, users: range, hidden: bool = False) -> Batch:
-        crowd = self._enrol(users)
-        counts, columns = self._tally(crowd, set(COLUMNS) - set(() if hidden else _HIDDEN))
-        state, memory = (columns.pop(name, None) for name in _HIDDEN)
+        crowd, counts, steps = self._enrol(users), self._empty_counts(), self.scenario.design.steps
+        # An odd width keeps users' turns from landing on the same few cache lines.
+        turns = np.empty((min(kernel.BLOCK, _MOST_RECORDS // steps), steps | 1), np.int64)
+        sinks = _NO_SINKS._replace(counts=counts.reshape(-1), turns=turns)
+        columns = np.empty((len(_COLUMNS) + 2 * hidden, len(users) * steps), np.int16)
+        taken, *_ = kernel.simulate(self._key, self._rules, crowd, sinks, columns)
+        columns = columns[:, : taken.sum()]
         people = _people(users, crowd.model, crowd.segment, crowd.sensitivity)
-        rows = Rows(scores=self.tables.values.take(columns["response"], axis=1), **columns)
-        return Batch(people, rows, counts, state, memory)
+        rows = Rows(
+            user=people.number.repeat(taken),
+            model=people.model.repeat(taken),
+            segment=people.segment.repeat(taken),
+            scores=kernel.look_up(self.tables.values, np.ascontiguousarray(columns[1])),
+            **dict(zip(_COLUMNS, columns, strict=False)),
+        )
+        return Batch(people, rows, counts, *columns[len(_COLUMNS) :])
 
     def square_sums(self, users: range, terms: list[Floats], centres: list[Floats]) -> list[Floats]:
         """For each model, Σ over users of (Σ over their rows of a term − its centre)².
@@ -125,16 +131,23 @@ class CompiledEngine:
         `terms` is by term, turn (or one for all turns), prompt and response. Each model's
         `centres` and result have one more entry than it has terms, for the number of rows.
         """
-        widths = np.array([len(own) for own in terms])
-        padded = -(-widths.max() // 4) * 4
-        packed = np.zeros((len(terms), terms[0][0].size, padded))
-        middle = np.zeros((len(terms), padded + 1))
-        for model, width in enumerate(widths):
-            packed[model, :, :width] = terms[model].reshape(width, -1).T
-            middle[model, [*range(width), -1]] = centres[model]
+        groups = np.array([-(-len(own) // 4) for own in terms])
+        packed = np.zeros((len(terms), 4 * groups.max(), terms[0][0].size))
+        middle = np.zeros((len(terms), 4 * groups.max() + 1))
+        shown = [[*range(len(own)), -1] for own in terms]
+        for model, own in enumerate(terms):
+            packed[model, : len(own)] = own.reshape(len(own), -1)
+            middle[model, shown[model]] = centres[model]
+        by_group = packed.reshape(len(terms), groups.max(), 4, -1).transpose(1, 0, 3, 2)
+        sinks = _NO_SINKS._replace(
+            terms=np.ascontiguousarray(by_group).reshape(groups.max(), -1),
+            groups=groups,
+            sums=np.empty((groups.max(), 4 * kernel.BLOCK)),
+        )
         crowd = self._enrol(users)
-        squares = kernel.square_sums(self._key, self._rules, crowd, packed, middle, widths)
-        return [squares[model, [*range(width), -1]] for model, width in enumerate(widths)]
+        taken, _, sums = kernel.simulate(self._key, self._rules, crowd, sinks, _NO_COLUMNS)
+        squares = kernel.square(crowd.model, sums.reshape(-1, len(users)), taken, middle)
+        return [squares[model, places] for model, places in enumerate(shown)]
 
     def answer_offline(
         self, stream: Stream, model: int, persona: int | None, history: int, prompts: Codes
@@ -146,7 +159,8 @@ class CompiledEngine:
             among = _wheel(np.eye(len(self.tables.shares))[persona])
             key = _key(stream)
             puppets = self._crowd(0, *kernel.enrol(key, 0, len(items), only, among, self._entry[2]))
-            memory = kernel.last_memories(key, self._rules._replace(episodes=history), puppets)
+            rules = self._rules._replace(episodes=history)
+            _, memory, _ = kernel.simulate(key, rules, puppets, _NO_SINKS, _NO_COLUMNS)
         quality = self.tables.quality[model, -1 if persona is None else persona]
         rows = memory * self._rules.prompts + prompts
         draws = stream.uniforms(Purpose.ITEM, items)[1]
@@ -173,7 +187,7 @@ class CompiledLinearEngine:
         words = kernel.noise_words(
             self._key, users.start, len(users), design.episodes, design.turns
         )
-        noise = np.ascontiguousarray(normals(np.moveaxis(words, 2, 0)))
+        noise = normals(words)
         people = _people(users, model, segment, asking[:, 1])
         return LinearBatch(
             people,
