@@ -72,6 +72,20 @@ class Stream:
     ) -> NDArray[np.float64]:
         return uniform(self.words(purpose, user, episode, turn))
 
+    def item_draws(self, size: int) -> NDArray[np.float64]:
+        """For each of a benchmark's items: the draw for its prompt, and that for its response."""
+        return (_kept_item_draws if size <= _CACHE_FRIENDLY else _item_draws)(self, size)
+
+
+def _item_draws(stream: Stream, size: int) -> NDArray[np.float64]:
+    draws = uniform(stream.words(Purpose.ITEM, np.arange(size))[:2])
+    draws.flags.writeable = False
+    return draws
+
+
+# Every point of a sweep asks for the same ones.
+_kept_item_draws = lru_cache(maxsize=32)(_item_draws)
+
 
 def philox(counter: tuple[ArrayLike, ...], key: tuple[int, int]) -> NDArray[np.uint32]:
     parts = np.broadcast_arrays(*counter)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simulator.draws import Purpose, Stream, choose
+from simulator.draws import Stream, choose
 from simulator.engines.batch import Engine
 from simulator.logs.rows import Floats, Items
 from simulator.scenario.resolved import DiscreteScenario
@@ -20,7 +20,7 @@ def ask_benchmarks(
         mix = live_mix if benchmark.mix is None else Positions(scenario.prompts).row(benchmark.mix)
         if not mix.any():  # a tiny test can leave the control without users, and nothing to replay
             continue
-        draws = stream.offline(index).uniforms(Purpose.ITEM, np.arange(benchmark.size))[0]
+        draws = stream.offline(index).item_draws(benchmark.size)[0]
         prompts = choose(mix, draws).astype(np.int16)
         personas = [None, *(segments.index(segment) for segment in benchmark.segments)]
         responses = np.empty((len(scenario.models), len(personas), benchmark.size), np.int8)

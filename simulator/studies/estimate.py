@@ -32,6 +32,7 @@ from simulator.studies.inputs import (
 )
 from simulator.studies.stored import read_summary
 from simulator.studies.workers import count_workers, local_map
+from simulator.summaries.run import RunSummary
 
 # More threads than this mostly wait for the GIL, while each holds a batch in memory.
 _MOST_THREADS = 4
@@ -122,7 +123,7 @@ def estimate(
     if offline is not None:
         result = _with_bridges(result, study.question, evidence, offline, benchmark or "offline")
     elif run:
-        result = _with_own_benchmarks(result, read_summary(run[0]).estimate)
+        result = _with_own_benchmarks(result, read_summary(run[0], RunSummary).estimate)
     return Effects(**vars(result))
 
 

@@ -17,7 +17,6 @@ from simulator.studies.stored import repeated_run
 from simulator.summaries.power import CurvePoint, Diagnosis, ModelPower, Naive, PowerSummary
 from simulator.truth import solve
 from simulator.truth.naive import naive_variances
-from simulator.truth.solver import TooLargeError
 
 _NORMAL = NormalDist()
 _FEW_USERS_AN_ARM = 30
@@ -92,7 +91,12 @@ def power(
     design = resolved.design
     test = _Test(alpha, power, design.users, math.ceil(2 / min(design.split.values())))
     simulation = Simulation(resolved, agents=own)
-    truth, notices = _truth(simulation, replicates)
+    advice = "The effect and its variance are estimated from the replicates."
+    truth, notices = simulation.truth(
+        advice if replicates else "Add --replicates 100 to estimate the variance.", detail=False
+    )
+    if not (truth or replicates):
+        raise InputError(notices[0].message)
 
     diagnoses: dict[str, list[Diagnosis]] = {}
     with hire(workers, scheduler, own) as crew:
@@ -139,19 +143,6 @@ def _check(power: float, alpha: float, replicates: int | None) -> None:
         isinstance(replicates, Integral) and 2 <= replicates <= limits.REPLICATES
     ):
         raise InputError(f"--replicates is {replicates!r}. Give 2 to {limits.REPLICATES:,}.")
-
-
-def _truth(simulation: Simulation, replicates: int | None) -> tuple[Result | None, list[Notice]]:
-    why = "the solver cannot represent your own agents."
-    if not simulation.agents:
-        try:
-            return solve(simulation.scenario, detail=False), []
-        except TooLargeError as error:
-            why = str(error)
-    if not replicates:
-        raise InputError(f"There is no exact variance: {why} Add --replicates 100 to estimate it.")
-    advice = "The effect and its variance are estimated from the replicates."
-    return None, [Notice("no_exact_truth", f"There is no exact truth: {why} {advice}")]
 
 
 def _exact(scenario: Scenario, truth: Result, test: _Test) -> dict[str, ModelPower]:

@@ -29,7 +29,7 @@ def stored_result(folder: Path) -> Any:
     from simulator.studies.run import RunResult
     from simulator.studies.stored import read_summary
 
-    return RunResult(**vars(read_summary(folder)), folder=folder)
+    return RunResult(**vars(read_summary(folder, RunSummary)), folder=folder)
 
 
 def page_of(result: Any) -> Page | None:

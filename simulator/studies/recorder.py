@@ -16,6 +16,7 @@ from simulator.scenario.resolved import DiscreteScenario
 from simulator.scenario.tables import metric_values
 from simulator.studies.census import Census, census_of, take_census
 from simulator.studies.simulation import Simulation
+from simulator.studies.stored import SUMMARY
 
 CONTENTS = [
     "turns",
@@ -24,7 +25,7 @@ CONTENTS = [
     "hidden",
     "benchmarks",
     "composition.parquet",
-    "summary.json",
+    SUMMARY,
 ]
 NEVER_NULL = ("user_id", "model", "segment", "episode", "turn", "prompt", "response")
 

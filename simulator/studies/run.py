@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from simulator.draws import STREAM_VERSION
-from simulator.effects.results import Result, plain
+from simulator.effects.results import plain
 from simulator.estimation.passes import add_up
 from simulator.logs.folders import claim, write_json
-from simulator.messages import InputError, Notice
+from simulator.messages import InputError
 from simulator.scenario import DiscreteScenario, ScenarioSource, Settings, load, to_dict
 from simulator.scenario.flaw_tables import each_flaw
 from simulator.studies.analysis import analyse, estimate_replicate
@@ -22,12 +22,11 @@ from simulator.studies.progress import progress
 from simulator.studies.recorder import CONTENTS, Recorder
 from simulator.studies.shown import Shown
 from simulator.studies.simulation import MOST_REPLICATES, EngineName, Simulation
-from simulator.studies.stored import repeated_run
+from simulator.studies.stored import SUMMARY, repeated_run
 from simulator.studies.workers import Map, count_workers, worker_map
 from simulator.summaries.run import FlawedEffects, RunSummary
-from simulator.truth import question_of, solve
+from simulator.truth import question_of
 from simulator.truth.flaws import effects_of, flawed_limits
-from simulator.truth.solver import TooLargeError
 
 _REFERENCE_TURNS = 2_000_000
 
@@ -97,7 +96,8 @@ def run(
         later_passes = partial(_watched, mapped, simulation, "Estimating")
         items = recorder.record_items if log else None
         found = analyse(simulation, census, later_passes, detail=True, record=items)
-        truth, notices = _truth(simulation)
+        advice = "The estimates and errors are this simulation's; more users make them sharper."
+        truth, notices = simulation.truth(advice)
         result = RunResult(
             turns=census.turns,
             estimate=found.estimate,
@@ -109,7 +109,7 @@ def run(
             warnings=[*resolved.notices, *notices],
             folder=path,
         )
-        write_json(path / "summary.json", plain(result))
+        write_json(path / SUMMARY, plain(result))
         rows = {"turns": census.turns, "users": resolved.design.users}
         if simulation.flawed and log:
             rows["observed"] = census.observed
@@ -124,17 +124,6 @@ def _watched(
     mapped: Map, simulation: Simulation, label: str, function: Callable[[Any], Any], batches: Any
 ) -> Iterable[Any]:
     return progress(mapped(function, batches), simulation.batch_count, label)
-
-
-def _truth(simulation: Simulation) -> tuple[Result | None, list[Notice]]:
-    why = "the solver cannot represent your own agents."
-    if not simulation.agents:
-        try:
-            return solve(simulation.scenario), []
-        except TooLargeError as error:
-            why = str(error)
-    advice = "The estimates and their errors are this simulation's; more users make them sharper."
-    return None, [Notice("no_exact_truth", f"There is no exact truth: {why} {advice}")]
 
 
 def _flawed_effects(simulation: Simulation, mapped: Map) -> dict[str, dict[str, FlawedEffects]]:

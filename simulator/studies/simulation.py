@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from simulator.effects.results import Result
 from simulator.engines.batch import Batch, LinearBatch, count_turns
 from simulator.engines.calendar import on_calendar
 from simulator.logs.rows import Labels
-from simulator.messages import InputError, suggest
+from simulator.messages import InputError, Notice, suggest
 from simulator.scenario.flaw_tables import tabulate_flaws
 from simulator.scenario.resolved import DiscreteScenario, Flaws, LinearScenario, Scenario
 from simulator.studies.own_agents import OwnAgents
+from simulator.truth import solve
 from simulator.truth.linear import refuse_overflow
+from simulator.truth.solver import TooLargeError
 
 EngineName = Literal["auto", "compiled", "mesa"]
 
@@ -116,6 +119,16 @@ class Simulation:
         rows, kept = on_calendar(scenario, self.replicate, users, batch.rows)
         state, memory = (None if c is None else c[kept] for c in (batch.state, batch.memory))
         return Batch(batch.users, rows, count_turns(scenario, rows), state, memory)
+
+    def truth(self, advice: str, *, detail: bool = True) -> tuple[Result | None, list[Notice]]:
+        """The exact truth, or else a warning that says why there is none and ends in `advice`."""
+        why = "the solver cannot represent your own agents."
+        if not self.agents:
+            try:
+                return solve(self.scenario, detail=detail), []
+            except TooLargeError as error:
+                why = str(error)
+        return None, [Notice("no_exact_truth", f"There is no exact truth: {why} {advice}")]
 
     def labels(self, *, observed: bool = False) -> Labels:
         scenario = self.scenario

@@ -1,23 +1,27 @@
-"""What an earlier run left in its folder."""
+"""What an earlier run or sweep left in its folder."""
 
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from simulator.draws import STREAM_VERSION
 from simulator.effects.restore import restore
 from simulator.logs.folders import MANIFEST, peek_manifest
 from simulator.messages import InputError
-from simulator.summaries.run import RunSummary
+
+SUMMARY = "summary.json"
+
+T = TypeVar("T")
 
 
-def read_summary(folder: Path) -> RunSummary:
-    path = folder / "summary.json"
+def read_summary(folder: Path, kind: type[T]) -> T:
     try:
-        return restore(RunSummary, json.loads(path.read_text(encoding="utf-8")))
-    except (ValueError, TypeError, AttributeError) as error:
-        raise InputError(f"{path}: it is damaged ({error}). Repeat the run to repair it.") from None
+        return restore(kind, json.loads((folder / SUMMARY).read_bytes()))
+    except (OSError, ValueError, TypeError, AttributeError):
+        raise InputError(
+            f"{folder / SUMMARY}: it is damaged. Repeat the command that wrote it to repair it."
+        ) from None
 
 
 def repeated_run(scenario: object, agents: object = None) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """`sweep`: evaluate a scenario at many values, and find where the ranking flips."""
 
-import json
 import os
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -10,7 +9,6 @@ from typing import Any, Literal
 import numpy as np
 
 from simulator.draws import STREAM_VERSION
-from simulator.effects.restore import restore
 from simulator.effects.results import plain
 from simulator.logs.folders import Folder, claim, read_manifest, write_json
 from simulator.messages import InputError, Notice
@@ -29,7 +27,7 @@ from simulator.studies.own_agents import Agents, OwnAgents
 from simulator.studies.progress import progress
 from simulator.studies.shown import Shown
 from simulator.studies.simulation import EngineName, Simulation
-from simulator.studies.stored import repeated_run
+from simulator.studies.stored import SUMMARY, read_summary, repeated_run
 from simulator.studies.sweeping.crossings import Search
 from simulator.studies.sweeping.evaluate import RUNS, Evaluator
 from simulator.studies.sweeping.journal import Journal
@@ -41,7 +39,7 @@ from simulator.studies.sweeping.survey import Survey, take_survey
 from simulator.summaries.sweep import Failure, Method, SweepSummary
 from simulator.version import __version__
 
-RESULTS, SUMMARY = "results.parquet", "summary.json"
+RESULTS = "results.parquet"
 MOST_ROWS = 20_000_000
 _FAILURES_SHOWN = 20
 _SECONDS_TO_KEEP_A_RUN = 0.1
@@ -135,16 +133,7 @@ def sweep(
 def read_sweep(folder: Path) -> SweepResult:
     """A finished sweep, read back from its folder."""
     read_manifest(folder, "sweep")
-    return SweepResult(**vars(_stored(folder)), folder=folder)
-
-
-def _stored(folder: Path) -> SweepSummary:
-    try:
-        return restore(SweepSummary, json.loads((folder / SUMMARY).read_bytes()))
-    except (OSError, ValueError, TypeError, AttributeError):
-        raise InputError(
-            f"{folder / SUMMARY}: it is damaged. Repeat the sweep to repair it."
-        ) from None
+    return SweepResult(**vars(read_summary(folder, SweepSummary)), folder=folder)
 
 
 def _with_method(
@@ -179,7 +168,7 @@ def _reusable(path: Path, evaluator: Evaluator) -> SweepSummary | None:
     if evaluator.logs or _may_have_changed(evaluator):
         return None
     try:
-        summary = _stored(path)
+        summary = read_summary(path, SweepSummary)
     except InputError:
         return None
     return summary if (path / RESULTS).exists() and not summary.failed else None

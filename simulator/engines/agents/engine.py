@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simulator.draws import Purpose, Stream
+from simulator.draws import Stream
 from simulator.engines.agents.experiment import Experiment, puppet_show
 from simulator.engines.batch import Batch, LinearBatch, Users, count_turns
 from simulator.logs.rows import ENDINGS, Codes, Paths, Rows
@@ -85,7 +85,7 @@ class MesaEngine:
         self, stream: Stream, model: int, persona: int | None, history: int, prompts: Codes
     ) -> Codes:
         scenario, name = self.scenario, list(self.scenario.models)[model]
-        draws = stream.uniforms(Purpose.ITEM, np.arange(len(prompts)))[1]
+        draws = stream.item_draws(len(prompts))[1]
         responses = []
         for first in range(0, len(prompts), _PUPPETS_AT_ONCE):
             items = range(first, min(first + _PUPPETS_AT_ONCE, len(prompts)))

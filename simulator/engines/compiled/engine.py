@@ -152,18 +152,19 @@ class CompiledEngine:
     def answer_offline(
         self, stream: Stream, model: int, persona: int | None, history: int, prompts: Codes
     ) -> Codes:
-        items = np.arange(len(prompts))
-        memory = np.zeros(len(items), np.int64)
+        memory = np.zeros(len(prompts), np.int64)
         if persona is not None and self._rules.memories > 1:
             only = _wheel(np.eye(len(self.tables.split))[model])
             among = _wheel(np.eye(len(self.tables.shares))[persona])
             key = _key(stream)
-            puppets = self._crowd(0, *kernel.enrol(key, 0, len(items), only, among, self._entry[2]))
+            puppets = self._crowd(
+                0, *kernel.enrol(key, 0, len(prompts), only, among, self._entry[2])
+            )
             rules = self._rules._replace(episodes=history)
             _, memory, _ = kernel.simulate(key, rules, puppets, _NO_SINKS, _NO_COLUMNS)
         quality = self.tables.quality[model, -1 if persona is None else persona]
         rows = memory * self._rules.prompts + prompts
-        draws = stream.uniforms(Purpose.ITEM, items)[1]
+        draws = stream.item_draws(len(prompts))[1]
         return choose_by_row(quality.reshape(-1, self._rules.responses), rows, draws)
 
 

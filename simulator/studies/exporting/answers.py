@@ -7,12 +7,13 @@ from simulator.scenario import DiscreteScenario
 from simulator.studies.exporting.source import Source
 from simulator.studies.stored import read_summary
 from simulator.summaries.export import Answer, AnswerKey
+from simulator.summaries.run import RunSummary
 from simulator.truth import question_of, solve
 from simulator.truth.flaws import effects_of, flawed_limits
 
 
 def answer_key(source: Source) -> AnswerKey:
-    run = read_summary(source.folder)
+    run = read_summary(source.folder, RunSummary)
     own = Answer(run.truth, run.flaws if source.observed else {})
     if run.truth is None:
         message = (
