@@ -44,7 +44,7 @@ def dependence(
         pearson = (signed**2 * precision).sum((0, 1, 2))
         return np.array([pearson, np.abs(signed).sum((0, 1, 2)) / (2 * moves)])
 
-    statistic, tv = measure(np.ones((table.groups, 1)), 1.0 * shown)[:, 0]
+    statistic, tv = measure(np.ones((table.groups, 1)), shown.astype(float))[:, 0]
     flips = 1999 if table.size < 200_000 else 199
     at_once = max(1, _CELLS_AT_ONCE // counts.size)
     sizes = [min(at_once, flips - done) for done in range(0, flips, at_once)]
