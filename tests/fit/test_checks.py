@@ -44,8 +44,8 @@ def test_adaptation_is_found_only_where_it_is(tmp_path):
     assert deaf.check.problems == keen.check.problems == []
     assert "no clear sign" in str(deaf)
     turns = keen.check.models["old"].by_turn
-    assert sum(turn.length.observed for turn in turns) == approx(1)
-    assert sum(turn.length.simulated for turn in turns) == approx(1)
+    assert sum(turn.length.observed for turn in turns) == approx(1, abs=2e-6)  # six decimals
+    assert sum(turn.length.simulated for turn in turns) == approx(1, abs=2e-6)  # six decimals
     # 0.3 × (0.48 bad × 0.5 + 0.52 good × 0.1), seen on about 1,250 episodes
     assert turns[0].length.observed == approx(0.0876, abs=0.025)
     assert turns[0].length.simulated == approx(0.0876, abs=0.025)
