@@ -1,11 +1,12 @@
 """The reader's warnings about repeated rows and doubtful prompt types."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
 
+from simulator.logs.columns import likely_column
 from simulator.logs.labels import MISSING_LABEL
 from simulator.messages import Notice
 
@@ -70,3 +71,12 @@ def blank_prompts(blanks: int, header: str) -> list[Notice]:
         f"{MISSING_LABEL!r}. Classify them if they are many."
     )
     return [Notice("missing_prompts", message)]
+
+
+def no_model_column(name: str, present: Sequence[str], headers: Mapping[str, str]) -> list[Notice]:
+    likely = likely_column("model", [h for h in present if h not in headers.values()])
+    message = (
+        f"{name}: there is no column 'model', so every row is taken as the control's. If "
+        f"{likely!r} says which model answered, name it with --model."
+    )
+    return [] if likely is None else [Notice("no_model_column", message)]

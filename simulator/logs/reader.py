@@ -22,8 +22,6 @@ from simulator.logs.tables import Source, Table, open_table
 from simulator.logs.warehouse import Assignments, dropped_events
 from simulator.messages import InputError, Notice
 
-_ONLY_MODEL = "all"
-
 
 @contextmanager
 def open_log(
@@ -34,11 +32,13 @@ def open_log(
     experiment: str | None = None,
     outcomes: bool = False,
     scored: bool = True,
+    only_model: str | None = None,
 ) -> Iterator[Log]:
     """Check and sort a log, whose batches can then be read any number of times in the block.
 
     With `assignments`, `source` holds events without a model, and `experiment` chooses among
     several. `outcomes` also reads responses and endings. Without `scored`, only prompts are needed.
+    With `only_model`, a log without a model column is all that model's.
     """
     columns = columns or Columns()
     origin = locate(source, assignments)
@@ -52,8 +52,13 @@ def open_log(
         notices += assigned.notices
     elif experiment is not None:
         raise InputError(f"{table.name}: --experiment needs a table of assignments to choose from.")
-    headers = log_headers(table, columns, origin, outcomes=outcomes, scored=scored)
-    reading = _Reading(table, headers, columns, origin, given)
+    only_model = only_model or (None if scored else "all")
+    headers = log_headers(
+        table, columns, origin, outcomes=outcomes, scored=scored, one_model=only_model is not None
+    )
+    if given is None and "model" not in headers:
+        notices += findings.no_model_column(table.name, table.columns, headers)
+    reading = _Reading(table, headers, columns, origin, given, only_model or "")
     # Columns that nobody asked for, and whose bad values need not stop the rest.
     dispensable = {"ending"} if columns.response is not None else {"ending", "response"}
     if columns.time is None and given is None and "turn" in headers:
@@ -78,6 +83,7 @@ class _Reading:
     columns: Columns
     origin: Origin
     assignments: Assignments | None
+    only_model: str
 
     def read(self, scratch: Scratch) -> Log:
         headers, given = self.headers, self.assignments
@@ -165,7 +171,7 @@ class _Reading:
             *findings.many_prompt_types(sizes["prompt"], headers["prompt"]),
         ]
         labels = Labels(
-            models=names.get("model", (_ONLY_MODEL,)),
+            models=names.get("model", (self.only_model,)),
             prompts=names["prompt"],
             metrics=(headers["score"],) if "score" in headers else (),
             segments=names.get("segment", ()),

@@ -23,13 +23,13 @@ def expected_headers(columns: Columns) -> list[str]:
 
 
 def log_headers(
-    table: Table, columns: Columns, origin: Origin, *, outcomes: bool, scored: bool
+    table: Table, columns: Columns, origin: Origin, *, outcomes: bool, scored: bool, one_model: bool
 ) -> dict[str, str]:
     """The header of each role that the log has."""
     paired = origin.assignments is not None
     found = {
         "user": table.choose(columns.user, "user_id", "--user", scored or paired),
-        "model": None if paired else table.choose(columns.model, "model", "--model", scored),
+        "model": None if paired else table.choose(columns.model, "model", "--model", not one_model),
         "prompt": table.choose(columns.prompt, "prompt", "--prompt"),
         "episode": table.choose(columns.episode, "episode", "--episode", False),
         "turn": table.choose(columns.turn, "turn", "--turn", False),

@@ -125,7 +125,12 @@ def fit(
         )
 
     with open_log(
-        log, columns, assignments=assignments, experiment=experiment, outcomes=True
+        log,
+        columns,
+        assignments=assignments,
+        experiment=experiment,
+        outcomes=True,
+        only_model=str(control or "control"),
     ) as opened:
         chosen = choose_weighting(weighting, opened.weighting)
         results = None

@@ -184,3 +184,13 @@ def test_a_response_column_of_free_text_is_ignored_unless_named():
     named = open_log(frame, Columns(response="response"), outcomes=True)
     with pytest.raises(InputError, match="more than 1,000"), named:
         pass
+
+
+@pytest.mark.parametrize(("other", "warned"), [("variant", True), ("country", False)])
+def test_a_log_without_a_model_column_can_be_one_models(other, warned):
+    frame = pl.DataFrame({"user_id": [1, 2], "prompt": "a", "score": [0, 1], other: ["x", "y"]})
+    with open_log(frame, only_model="prod") as log:
+        assert log.labels.models == ("prod",)
+        assert ("no_model_column" in [notice.code for notice in log.notices]) == warned
+    with pytest.raises(InputError, match="no column 'model'"), open_log(frame):
+        pass
