@@ -29,19 +29,22 @@ def show_path(page: Path, figures: Path | None, as_json: bool) -> None:
     print(json.dumps(paths, indent=1) if as_json else _written(page, figures))
 
 
-def reporter(page: Path | None, figures: Path | None, figure_format: str) -> Callable[[Any], None]:
-    """Refuses a bad --report or --figures now, and returns what writes a result to them later."""
+def presenter(page: Path | None, figures: Path | None, figure_format: str) -> Callable[..., None]:
+    """A `show` that also writes --report and --figures. Bad ones are refused before any work."""
     if page is None and figures is None:
-        return lambda result: None
+        return show
     from simulator.studies.report import Destination
 
     destination = Destination(page, figures, figure_format)
 
-    def write(result: Any) -> None:
-        destination.write(result, shlex.join(["simulator", *_shareable(sys.argv[1:])]))
-        print(_written(page, figures), file=sys.stderr)
+    def show_and_write(result: Any, as_json: bool, warnings: Iterable[Notice]) -> None:
+        try:
+            show(result, as_json, warnings)
+        finally:  # even if `| head` has closed the pipe
+            destination.write(result, shlex.join(["simulator", *_shareable(sys.argv[1:])]))
+            print(_written(page, figures), file=sys.stderr)
 
-    return write
+    return show_and_write
 
 
 def _written(page: Path | None, figures: Path | None) -> str:

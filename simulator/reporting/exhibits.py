@@ -86,6 +86,7 @@ class Panel:
 class Rows(Panel):
     rows: Sequence[Row]
     joined: bool = False  # a waterfall
+    cropped: bool = False  # the axis covers only `x.include`, and longer intervals end in arrows
 
 
 @dataclass(frozen=True, kw_only=True)

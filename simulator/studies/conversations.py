@@ -23,7 +23,8 @@ _ENDINGS = {"leave": "leaves", "quit": "quits for good", "limit": "last turn", N
 def conversations(folder: Path, manifest: Mapping[str, Any]) -> list[Conversation]:
     scenario = manifest["scenario"]
     colours = model_colours(scenario["analysis"]["control"], scenario["models"])
-    each = 2 if len(colours) < 3 else 1
+    short = scenario["design"]["turns"] * scenario["design"]["episodes"] <= _MOST_TURNS / 2
+    each = 2 if short and len(colours) < 3 else 1
     users: dict[str, dict[int, list[dict[str, Any]]]] = {name: {} for name in colours}
     for row in _head(folder) if manifest["log"] else _simulated_again(manifest):
         own = users.get(row["model"])

@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
+import yaml  # type: ignore[import-untyped]
 
 from simulator.logs.folders import atomic, read_manifest
 from simulator.messages import InputError, suggest

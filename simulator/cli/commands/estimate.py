@@ -4,7 +4,7 @@ from typer import Option
 
 import simulator
 from simulator.cli import options
-from simulator.cli.output import reporter, show
+from simulator.cli.output import presenter
 
 
 def estimate(
@@ -42,7 +42,7 @@ def estimate(
     json: options.Json = False,
 ) -> None:
     """Explain an A/B log: the effect, and how much of it is a shift in prompts."""
-    write_report = reporter(report, figures, figure_format)
+    show = presenter(report, figures, figure_format)
     result = simulator.estimate(
         log,
         control=control,
@@ -70,4 +70,3 @@ def estimate(
         benchmark=benchmark,
     )
     show(result, json, result.warnings)
-    write_report(result)

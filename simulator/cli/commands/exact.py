@@ -1,6 +1,6 @@
 import simulator
 from simulator.cli import options
-from simulator.cli.output import reporter, show
+from simulator.cli.output import presenter
 
 
 def exact(
@@ -12,7 +12,6 @@ def exact(
     json: options.Json = False,
 ) -> None:
     """Work out a scenario's true effects, without simulating."""
-    write_report = reporter(report, figures, figure_format)
+    show = presenter(report, figures, figure_format)
     result = simulator.exact(scenario, set=set or ())
     show(result, json, result.warnings)
-    write_report(result)

@@ -5,7 +5,7 @@ from typer import Option
 
 import simulator
 from simulator.cli import options
-from simulator.cli.output import reporter, show
+from simulator.cli.output import presenter
 
 
 def fit(
@@ -65,7 +65,7 @@ def fit(
     json: options.Json = False,
 ) -> None:
     """Fit a scenario to a log, and forecast a candidate's A/B test from its offline scores."""
-    write_report = reporter(report, figures, figure_format)
+    show = presenter(report, figures, figure_format)
     result = simulator.fit(
         log,
         out=out,
@@ -100,4 +100,3 @@ def fit(
         force=force,
     )
     show(result, json, result.warnings)
-    write_report(result)

@@ -4,7 +4,7 @@ from typer import Argument, Option
 
 import simulator
 from simulator.cli import options
-from simulator.cli.output import reporter, show
+from simulator.cli.output import presenter
 
 
 def screen(
@@ -51,7 +51,7 @@ def screen(
     json: options.Json = False,
 ) -> None:
     """Say whether offline scores can be trusted without a live test."""
-    write_report = reporter(report, figures, figure_format)
+    show = presenter(report, figures, figure_format)
     result = simulator.screen(
         scenario,
         set=set or (),
@@ -78,4 +78,3 @@ def screen(
         benchmark=benchmark,
     )
     show(result, json, result.warnings)
-    write_report(result)

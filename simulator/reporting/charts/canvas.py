@@ -52,7 +52,7 @@ class Canvas:
     ) -> float:
         """Returns where the text ends."""
         for line in lines:
-            style = {"size": size, "weight": "bold" if bold else "normal", "ha": align}
+            style: Any = {"size": size, "weight": "bold" if bold else "normal", "ha": align}
             self.figure.text(x, top + size, line, color=colour, transform=self._points, **style)
             top += size * LEADING
         return top

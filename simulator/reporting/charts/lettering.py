@@ -47,7 +47,8 @@ def _fitting(text: str, width: float, size: float, bold: bool) -> int:
 
 def wrap(text: str, width: float, size: float, bold: bool = False, most: int = 99) -> list[str]:
     """Too long a text loses the middle of its last line: long names tend to differ at the end."""
-    rest, lines = re.sub("[\ufffe\uffff]", "\ufffd", printable(text)).strip(), []
+    rest = re.sub("[\ufffe\uffff]", "\ufffd", printable(text)).strip()
+    lines: list[str] = []
     while (count := _fitting(rest, width, size, bold)) < len(rest):
         if len(lines) == most - 1:
             half = (width - size) / 2

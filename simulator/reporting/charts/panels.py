@@ -21,6 +21,7 @@ from simulator.reporting.exhibits import (
     Numbers,
     Panel,
     Rows,
+    Series,
     Stack,
 )
 from simulator.reporting.layout import number, percent
@@ -83,7 +84,7 @@ def _rows(canvas: Canvas, panel: Rows, left: float, top: float, width: float) ->
     length = width - inset - figures
     axes = canvas.axes(left + inset, top, length, y - top)
     ends = [end for mark in marks for end in (*_ends(mark), mark.start)]
-    across = scale(panel.x, ends, length, across=True)
+    across = scale(panel.x, [] if panel.cropped else ends, length, across=True)
     across.apply(axes.xaxis)
     axes.set(ylim=(y, top), yticks=[])
     # Lines stop short of labels that stand above their rows.
@@ -94,8 +95,8 @@ def _rows(canvas: Canvas, panel: Rows, left: float, top: float, width: float) ->
         for index, mark in enumerate(row.marks):
             middle = first + _MARK * (index + 0.5)
             _mark(axes, mark, middle)
-            text = [_value(panel.x, mark)]
-            canvas.write(text, left + width, middle - 8, bold=row.strong, align="right")
+            value = [_value(panel.x, mark)]
+            canvas.write(value, left + width, middle - 8, bold=row.strong, align="right")
     if beside and len(marks) > len(panel.rows):
         for above, below in pairwise(bands):
             axes.axhline((above[1] + below[0]) / 2, color=FAINT, linewidth=0.5)
@@ -113,6 +114,10 @@ def _mark(axes: Axes, mark: Mark, y: float) -> None:
     if low is not None and high is not None:
         dot = mark.start is None
         axes.plot([low, high], [y, y], color=mark.colour if dot else INK, lw=2.2 if dot else 1.1)
+        first, last = axes.get_xlim()
+        for edge, arrow, beyond in ((first, "<", low < first), (last, ">", high > last)):
+            if beyond:
+                axes.plot([edge], [y], marker=arrow, markersize=5, color=INK, clip_on=False)
     if value is not None and mark.start is None:
         axes.plot([value], [y], **pen(mark.stroke, mark.colour))
     if truth is not None:
@@ -164,7 +169,7 @@ def _curves(axes: Axes, panel: Curves) -> None:
         axes.axvline(x, **pen("rule", INK))
     for y in panel.y_rules:
         axes.axhline(y, **pen("rule", INK))
-    for series in panel.series:
+    for index, series in enumerate(panel.series):
         style, joined = pen(series.stroke, series.colour), series.stroke in ("line", "dashed")
         if series.low:
             low, high = _floats(series.low), _floats(series.high)
@@ -172,11 +177,21 @@ def _curves(axes: Axes, panel: Curves) -> None:
                 axes.fill_between(series.x, low, high, color=series.colour, alpha=0.16, linewidth=0)
             else:
                 axes.vlines(series.x, low, high, series.colour, linewidth=1.6)
+        if series.stroke == "line":
+            # A line that later ones would hide shows at their edges.
+            later = (other for other in panel.series[index + 1 :] if other.stroke == "line")
+            style["linewidth"] += 2.6 * min(2, sum(_coincide(series, other) for other in later))
         if series.stroke == "line" and len(series.x) <= _MOST_DOTS:
             style |= {"marker": "o", "markersize": 3.5}
         elif not joined and len(series.x) > _MOST_DOTS:
             style |= {"markersize": 4.5, "markeredgewidth": 1}
         axes.plot(series.x, _floats(series.y, panel.y.log), **style)
+
+
+def _coincide(first: Series, second: Series) -> bool:
+    return list(first.x) == list(second.x) and np.allclose(
+        _floats(first.y), _floats(second.y), rtol=0.01, atol=0, equal_nan=True
+    )
 
 
 def _box(left: float, right: float, bottom: float, top: float) -> list[tuple[float, float]]:
@@ -215,4 +230,5 @@ def _map(axes: Axes, panel: Map) -> None:
             first = last
     axes.add_collection(PolyCollection(boxes, fc=colours, ec=colours, linewidth=0.4))
     if panel.points:
-        axes.plot(*zip(*panel.points, strict=True), **pen("ring", INK) | {"markersize": 5})
+        (rings,) = axes.plot(*zip(*panel.points, strict=True), **pen("ring", INK))
+        rings.set_markersize(5)

@@ -96,4 +96,4 @@ def _label(axis: Axis, value: float) -> str:
     if axis.style == "percent":
         return f"{100 * value:.8g}%"
     sign = "+" if axis.style == "signed" and value else ""
-    return f"{value:{sign},.10g}" if abs(value) < 1e7 else f"{value:{sign}.6g}"
+    return f"{value:{sign},.10g}" if abs(value) < 1e9 else f"{value:{sign}.6g}"

@@ -50,7 +50,9 @@ def run_page(summary: RunSummary) -> Page:
     about = f": {summary.description}" if summary.description else ""
     return Page(
         f"Simulation of {summary.scenario}{about}",
-        _headline(reading.result) + (" in the clean log" if summary.clean else ""),
+        _flawed_headline(summary.clean, summary.estimate)
+        if summary.clean
+        else _headline(summary.estimate),
         run_findings(summary),
         list(dict.fromkeys([*summary.warnings, *summary.estimate.warnings])),
         exhibits,
@@ -96,6 +98,17 @@ def _headline(result: Result) -> str:
     if offline and sign:
         return f"Offline and live agree: the {live}"
     return f"The {live}"
+
+
+def _flawed_headline(clean: Result, flawed: Result) -> str:
+    if len(clean.comparisons) == 1 and clean.comparisons.keys() == flawed.comparisons.keys():
+        (name,), short = clean.comparisons, replace(clean, control=brief(clean.control))
+        real, seen = (
+            _verdict(short, brief(name), r.comparisons[name].induced) for r in (clean, flawed)
+        )
+        if real != seen:
+            return f"The A/B test {real}, but with flaws in its log it {seen}"
+    return f"{_headline(clean)} (in the clean log)"
 
 
 def _evaluations(result: Result, name: str) -> dict[str, Getter]:

@@ -18,7 +18,7 @@ from simulator.reporting.exhibits import (
     table,
 )
 from simulator.reporting.fit_text import fit_findings
-from simulator.reporting.layout import interval, number, percent
+from simulator.reporting.layout import interval, number, p_value, percent
 from simulator.reporting.pages.reading import FIGURES, brief, figures, leading, left_out
 from simulator.summaries.fit import Checked, CheckedModel, FitCheck, FitSummary, Forecast
 
@@ -64,6 +64,13 @@ def _verdict(check: FitCheck | None) -> str:
     if check.problems:
         return "The fitted scenario misses some of how these users behave"
     return "No check found the fitted scenario at odds with these users"
+
+
+def _held_out(chance: float | None) -> str:
+    if chance is None:
+        return "There are too few held-out users to test the simulation against"
+    how = "differ clearly" if chance <= 0.01 else "do not differ clearly"
+    return f"Held-out users {how} from simulated ones ({p_value(chance)})"
 
 
 def _parts(own: Forecast, control: str) -> dict[str, Quantity]:
@@ -131,7 +138,7 @@ def _turns(
     header = ["model", "turn", "rows", "observed score", "simulated score"]
     return Exhibit(
         "check",
-        _verdict(check),
+        _held_out(check.p_value),
         f"{check.held_out_users:,} held-out users, beside a fit to the others. The last turn's "
         "share includes longer episodes.",
         [

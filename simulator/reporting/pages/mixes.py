@@ -54,7 +54,8 @@ def mix(reading: Reading, unit: str) -> Iterator[Exhibit]:
     colours = dict(zip(leading(prompts, prominence, len(TYPE_COLOURS)), TYPE_COLOURS, strict=False))
     others = len(prompts) - len(colours)
     scores = [m.scores[k] for m in models.values() for k in colours if k in m.scores]
-    reach = [0.0, *(end for q in scores for end in (q.value, q.low, q.high) if end is not None)]
+    # A rare type's interval would flatten every bar, so it may run off the axis.
+    reach = [0.0, *(1.1 * score.value for score in scores if score.value is not None)]
     panels: list[Panel] = []
     for name, model in models.items():
         panels.append(_stack(name, reading.colours[name], model, unit, numbers, colours, others))
@@ -64,8 +65,10 @@ def mix(reading: Reading, unit: str) -> Iterator[Exhibit]:
                 for k, colour in colours.items()
             ]
             axis = Axis(f"mean {result.metric}", include=reach)
-            title = f"How {brief(name)} scores"
-            panels.append(Rows(title=title, colour=reading.colours[name], x=axis, rows=bars))
+            title = f"How {brief(name)} scores: {number(model.mean.value)} overall"
+            panels.append(
+                Rows(title=title, colour=reading.colours[name], x=axis, rows=bars, cropped=True)
+            )
 
     listed = [numbers[i] for i in spread_out(len(numbers), _MOST_STEP_COLUMNS)]
     cells = []
@@ -117,7 +120,6 @@ def _stack(
 
 def _shift_title(reading: Reading) -> str:
     result, base = reading.result, reading.result.models[reading.result.control].mix
-    # Of two types that differ equally, the one that grows.
     gaps = {
         (name, k): share - base.get(k, 0.0)
         for name in reading.compared
@@ -126,13 +128,13 @@ def _shift_title(reading: Reading) -> str:
     }
     if not gaps:
         return "The models' mixes of prompts differ no more than chance would make them"
-    name, k = max(gaps, key=lambda key: (round(abs(gaps[key]), 9), gaps[key]))
-    if abs(gaps[name, k]) < 0.005:
+    name, k = max(gaps, key=gaps.__getitem__)
+    if gaps[name, k] < 0.005:
         return "The models get much the same mix of prompts"
     return (
         f"'{brief(k)}' is {percent(result.models[name].mix[k])} of {brief(name)}'s prompts and "
         f"{percent(base.get(k, 0.0))} of {brief(result.control)}'s"
-    )
+    ) + ": the shift reverses the ranking" * result.comparisons[name].reversal
 
 
 def _drift_title(models: Mapping[str, ModelResult], prompts: Sequence[str]) -> str:
@@ -141,9 +143,9 @@ def _drift_title(models: Mapping[str, ModelResult], prompts: Sequence[str]) -> s
         for name, model in models.items()
         for k in prompts
     }
-    name, k = max(ends, key=lambda key: (round(abs(ends[key][1] - ends[key][0]), 9), ends[key][1]))
+    name, k = max(ends, key=lambda key: ends[key][1] - ends[key][0])
     first, last = ends[name, k]
-    if abs(last - first) < 0.03:
+    if last - first < 0.03:
         return "The mix is much the same in the last episode as in the first"
     return (
         f"Over the episodes, '{brief(k)}' goes from {percent(first)} to {percent(last)} of "

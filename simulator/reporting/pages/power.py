@@ -126,8 +126,13 @@ def _plan(summary: PowerSummary, colours: dict[str, str]) -> Exhibit:
 
 
 def _label(found: Diagnosis) -> str:
-    same = found.estimator == found.estimand
-    return found.estimator if same else f"{found.estimator}, read as {found.estimand}"
+    estimator, estimand = (
+        {"induced": "the A/B test", "performance": "performance"}.get(name)
+        or f"benchmark '{name.removeprefix('benchmark:')}'"
+        for name in (found.estimator, found.estimand)
+    )
+    said = estimator if estimator == estimand else f"{estimator} (as a guide to {estimand})"
+    return said[0].upper() + said[1:]
 
 
 def _diagnoses(summary: PowerSummary, colours: dict[str, str]) -> Iterator[Exhibit]:
@@ -149,7 +154,7 @@ def _diagnoses(summary: PowerSummary, colours: dict[str, str]) -> Iterator[Exhib
     rows = [Row(label, own) for label, own in marks.items()][:MOST_ROWS]
     yield Exhibit(
         "estimators",
-        f"{brief(_label(worst))} is confidently wrong in {percent(worst.wrong_sign.value)} of tests"
+        f"{_label(worst)} is confidently wrong in {percent(worst.wrong_sign.value)} of tests"
         if worst.wrong_sign.value
         else "No estimator was ever significant in the wrong direction",
         f"Each estimator's mean over {summary.replicates:,} simulated tests, beside its target.",

@@ -81,7 +81,7 @@ def effect(reading: Reading, unit: str) -> Iterator[Exhibit]:
     for name, found in effects.items():
         numbers = list(found)
         for n in (numbers[i] for i in spread_out(len(numbers), _MOST_STEPS_LISTED)):
-            pair = [percent(present[m].get(n)) for m in (name, result.control)]
+            pair = [percent(present[m].get(n)) * leaving for m in (name, result.control)]
             mark = Mark(found[n], INK, truths[name].get(n, Quantity()).value)
             cells.append([name, str(n), *figures(mark), *pair])
     banded = bool(widths) and len(names) <= _MOST_BANDS

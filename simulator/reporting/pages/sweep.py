@@ -33,9 +33,9 @@ from simulator.summaries.sweep import Point, SweepSummary
 _MOST_SLICES = 4
 _TURNS = "design.turns"
 _OUTCOMES = {
-    (1, False): Key("wins the A/B test", "#88ccee", "block"),
+    (1, False): Key("wins the A/B test", "#b5ddd8", "block"),
     (-1, False): Key("loses it", "#ddcc77", "block"),
-    (1, True): Key("reversal: worse on the same prompts, but wins", "#44aa99", "block"),
+    (1, True): Key("reversal: worse on the same prompts, but wins", "#117733", "block"),
     (-1, True): Key("reversal: better on the same prompts, but loses", "#aa4499", "block"),
     (0, False): Key("level, or too close to call", FAINT, "block"),
 }
