@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import polars as pl
 import pytest
@@ -57,6 +58,16 @@ def test_the_map_colours_each_reversal(tmp_path):
     (colour,) = (key.colour for key in exhibit.legend if key.label.startswith("reversal"))
     reversed_at = [[cell == colour for cell in row] for row in exhibit.panels[0].cells]
     assert reversed_at == [[False, True, True], [False, False, False]]
+
+
+def test_titles_name_the_right_number_without_a_split_or_without_intervals(email):
+    by_user = simulator.exact("email-reversal", set=["analysis.weighting=user"])
+    assert page_of(by_user).exhibits[0].title.endswith("-0.0500; on the benchmark it is +0.2000")
+
+    own = email.estimate.comparisons["m1"]
+    bridge = replace(own.bridges["balanced"], benchmark_mix=simulator.Quantity(-0.18))
+    bare = replace(email.estimate, comparisons={"m1": replace(own, bridges={"balanced": bridge})})
+    assert page_of(bare).exhibits[1].title.endswith("production's mix differs: -0.1800")
 
 
 def test_a_small_test_is_too_close_to_call(tmp_path):

@@ -135,9 +135,10 @@ def _effects(reading: Reading) -> Exhibit:
         live = number(result.comparisons[names[0]].induced.value, signed=True)
         title = f"Live, {brief(names[0])} less {brief(result.control)} is {live}"
         if len(rows) > 1:
-            where = "on the benchmark" if len(rows) == 3 else "on the same prompts"
-            first = rows[0 if len(rows) == 3 else -2].marks[0].quantity.value
-            title += f"; {where} it is {number(first, signed=True)}"
+            offline = [brief(label) for label in result.comparisons[names[0]].benchmarks]
+            where = "the benchmark" if offline else "the same prompts"
+            where = f"'{offline[0]}'" if len(offline) > 1 else where
+            title += f"; on {where} it is {number(rows[0].marks[0].quantity.value, signed=True)}"
     else:
         best = max(getters, key=lambda name: result.comparisons[name].induced.value or 0)
         live = number(result.comparisons[best].induced.value, signed=True)
@@ -194,7 +195,8 @@ def _bridge(reading: Reading) -> Iterator[Exhibit]:
         for (name, _), rows in waterfalls.items()
     ]
     moves = [step for key in drawn for step in list(bridges[key].items())[1:-1]]
-    clear = [(k, step) for k, step in moves if _called(step, result.exact)]
+    # A large run's steps have no intervals, and must still count.
+    clear = [(k, step) for k, step in moves if step.sign]
     title = "No step from offline to live is clearly different from zero"
     if clear:
         cause, step = max(clear, key=lambda move: abs(move[1].value or 0))
