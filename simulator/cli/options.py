@@ -60,7 +60,7 @@ Episode = Annotated[str | None, _column("--episode", "The conversation. Default:
 Turn = Annotated[str | None, _column("--turn", "The turn's number. Default: turn, if any.")]
 Time = Annotated[str | None, _column("--time", "Orders rows without a turn. Default: timestamp.")]
 Prompt = Annotated[str | None, _column("--prompt", "The prompt's type. Default: prompt.")]
-Metric = Annotated[str | None, _column("--metric", "The score. Default: the run's, or score.")]
+Metric = Annotated[str | None, _column("--metric", "Default: score, or the only numeric column.")]
 By = Annotated[str | None, _column("--by", "Also give results for each value of this column.")]
 Missing = Annotated[
     list[str] | None,

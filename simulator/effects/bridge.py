@@ -48,7 +48,7 @@ def bridge(
     benchmark: Quantity,
 ) -> Bridge:
     """Live types that the benchmark lacks count as no offline difference: they are unexplained."""
-    split, gauge = evidence.split, evidence.gauge
+    split, gauge = evidence.split, evidence.gauge.at(evidence.scale(model, question.control))
     live = named(question.prompts, split.mix[question.control])
     weights = np.array([live.get(prompt, 0.0) for prompt in offline.prompts])
     known = named(offline.prompts, offline.difference)

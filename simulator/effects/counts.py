@@ -47,7 +47,7 @@ def from_counts(
     squares = counts.sum((1, 2)) * (values - split.score[..., None]) ** 2
     evidence = Evidence(
         split=split,
-        gauge=gauge(float(np.abs(values).max())),
+        gauge=gauge(),
         users=users,
         turns=turns,
         per_user=Means(per_user, np.repeat(users[:, None], 3, axis=1)),
@@ -113,7 +113,7 @@ def with_squares(evidence: Evidence, plan: Terms, squares: Sequence[Floats]) -> 
     variance[:, USER_TOTAL:] = ratio(np.array([own[-2:] for own in squares]), users**2)
     return replace(
         evidence,
-        gauge=type(evidence.gauge)(evidence.gauge.scale, known),
+        gauge=type(evidence.gauge)(known=known),
         per_user=replace(evidence.per_user, variance=variance),
     )
 

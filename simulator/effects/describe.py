@@ -56,6 +56,16 @@ class Evidence:
     by_turn: Steps | None = None
     by_episode: Steps | None = None
 
+    def scale(self, *models: int) -> float:
+        """The size of these models' scores, against which rounding error is judged."""
+        return max(np.abs(self.split.score[m]).max() + self.noise[m] ** 0.5 for m in models)
+
+    def users_quantities(self, model: int, less: int | None = None) -> list[Quantity]:
+        arms = [model] if less is None else [model, less]
+        scale, turns = self.scale(*arms), self.per_user.value[arms, USER_TURNS].max()
+        means = self.per_user.of(model) if less is None else self.per_user.between(model, less)
+        return self.gauge.at(np.array([scale, scale * turns, turns])).quantities(*means)
+
     def variance(self, form: Form, key: Key | None = None) -> Variance | None:
         """Of something built from the scores of single types, some of which may have few rows.
 
@@ -71,13 +81,14 @@ class Evidence:
         slopes = np.array([form.slopes[model][:, rows.shape[-1] :] for model in models])
         by_type = ratio(slopes**2 * self.noise[models, None, None], rows)
         missed = ratio(by_type, rows).sum((0, 2))
-        unsteady = (by_type**2 / np.maximum(rows - 1, 2)).sum((0, 2))
-        freedom = ratio(by_type.sum((0, 2)) ** 2, unsteady, np.inf)
+        shares = ratio(by_type, by_type.sum((0, 2), keepdims=True))
+        freedom = ratio(np.ones(1), (shares**2 / np.maximum(rows - 1, 2)).sum((0, 2)), np.inf)
         (first, users), *others = variance.parts
         return Variance(((first + missed, users), *others), variance.cross, freedom)
 
     def measure(self, form: Form, key: Key | None = None) -> list[Quantity]:
-        return self.gauge.quantities(form.value, self.variance(form, key))
+        gauge = self.gauge.at(self.scale(*form.slopes))
+        return gauge.quantities(form.value, self.variance(form, key))
 
 
 def named(names: tuple[str, ...], shares: Floats) -> dict[str, float]:
@@ -104,8 +115,8 @@ def describe(question: Question, evidence: Evidence, *, by_prompt: bool = True) 
 
 
 def _model(question: Question, evidence: Evidence, model: int, by_prompt: bool) -> ModelResult:
-    split, gauge = evidence.split, evidence.gauge
-    per_user = gauge.quantities(*evidence.per_user.of(model))
+    split, gauge = evidence.split, evidence.gauge.at(evidence.scale(model))
+    per_user = evidence.users_quantities(model)
     mean = per_user[USER_MEAN]
     if question.weighting != "user":
         (mean,) = gauge.measure(split.mean(model), ("mean", model))
@@ -136,9 +147,9 @@ def _steps(question: Question, gauge: Gauge, steps: Steps | None, model: int) ->
 
 
 def _comparison(question: Question, evidence: Evidence, model: int, by_prompt: bool) -> Comparison:
-    split, gauge, control = evidence.split, evidence.gauge, question.control
-    values, variance = evidence.per_user.between(model, control)
-    per_user = gauge.quantities(values, variance)
+    split, control = evidence.split, question.control
+    gauge = evidence.gauge.at(evidence.scale(model, control))
+    per_user = evidence.users_quantities(model, control)
     by_turn, by_episode = (
         gauge.quantities(*steps.means.between(model, control)) if steps else []
         for steps in (evidence.by_turn, evidence.by_episode)
@@ -151,6 +162,7 @@ def _comparison(question: Question, evidence: Evidence, model: int, by_prompt: b
         turns_per_user=per_user[USER_TURNS],
     )
     if question.weighting == "user":
+        _, variance = evidence.per_user.between(model, control)
         return replace(common, p_value=gauge.p_value(common.induced.value, _first(variance)))
 
     form = split.mean(model) - split.mean(control)

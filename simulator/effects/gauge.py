@@ -1,8 +1,9 @@
 """Attaches standard errors to values. Estimation extends this with intervals."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -50,12 +51,18 @@ class Means:
 
 
 class Gauge:
-    """Knows the variances of some quantities by name. `scale` is the largest score's size."""
+    """Knows the variances of some quantities by name. `scale` is the size of the scores."""
 
     exact = True
 
-    def __init__(self, scale: float, known: Mapping[Key, Variance] | None = None) -> None:
-        self.scale, self.floor, self.known = scale, ROUNDING * scale, known or {}
+    def __init__(self, scale: Any = 0.0, known: Mapping[Key, Variance] | None = None) -> None:
+        self.floor, self.known = ROUNDING * scale, known or {}
+
+    def at(self, scale: Any) -> Self:
+        """The same gauge for numbers of another size, or of one size for each entry."""
+        other = copy(self)
+        other.floor = ROUNDING * scale
+        return other
 
     def variance(self, form: Form, key: Key | None = None) -> Variance | None:
         return None if key is None else self.known.get(key)

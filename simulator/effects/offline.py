@@ -33,9 +33,10 @@ class _Scores:
     """One metric's mean and variance for one item, by model, persona and prompt."""
 
     def __init__(self, answered: Answered, values: Floats, gauge: Gauge) -> None:
-        self.answered, self.gauge = answered, gauge
+        self.answered = answered
         self.mean = answered.chances @ values
         self.variance = (answered.chances * (values - self.mean[..., None]) ** 2).sum(-1)
+        self.gauge = gauge.at((answered.chances @ np.abs(values)).max())
         weights = np.array([0.0, *answered.personas.values()] if answered.personas else [1.0])
         self.overall = weights @ self.mean, weights**2 @ self.variance
 

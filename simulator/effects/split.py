@@ -40,7 +40,7 @@ class Split:
         self.count = count
         rows = count.sum(2)
         turns = (rows > NEGLIGIBLE).sum(1, keepdims=True)
-        self.weight = ratio(np.ones(1), rows * turns)  # of one row, by model and turn
+        self.weight = ratio(ratio(np.ones(1), rows), turns)  # of one row, by model and turn
         self.mix = np.einsum("mt,mtk->mk", self.weight, count)
         self.covered = self.mix > NEGLIGIBLE
         self.score = ratio(np.einsum("mt,mtk->mk", self.weight, total), self.mix)
@@ -89,7 +89,9 @@ class Split:
     def sum_slopes(self, slopes: Floats, model: int) -> Floats:
         """Slopes in (mix, scores) as slopes in each type's weighted (rows, residuals)."""
         types = self.mix.shape[1]
-        return np.hstack([slopes[:, :types], ratio(slopes[:, types:], self.mix[model])])
+        # Changes in a mix sum to 0, so a common level drops out; left in, it would swamp the rest.
+        by_mix = slopes[:, :types] - (slopes[:, :types] @ self.mix[model])[:, None]
+        return np.hstack([by_mix, ratio(slopes[:, types:], self.mix[model])])
 
     def row_terms(self, slopes: Floats, model: int, values: Floats) -> Floats:
         """What one row adds to each quantity's error, by entry, turn, prompt and response.

@@ -35,8 +35,9 @@ def check_tally(result: Result, models: tuple[str, ...], tally: Tally) -> Iterat
         )
         yield Notice(
             "missing_scores",
-            f"Rows without a score: {counts}. They are left out of means and mixes, which biases "
-            "the effects if being scored depends on the response. Find out why they are missing.",
+            f"Rows without a score: {counts}. They are left out of means and mixes, and count as "
+            "their arm's mean in totals. That biases the effects if being scored depends on the "
+            "response. Find out why they are missing.",
         )
     yield from check_users(result, models, tally.scored_users)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from simulator.effects.cautions import cautions
-from simulator.effects.describe import USER_TOTAL, Evidence, Question, Steps, describe
+from simulator.effects.describe import USER_TOTAL, USER_TURNS, Evidence, Question, Steps, describe
 from simulator.effects.gauge import Gauge, Means, Variance
 from simulator.effects.results import BurnIn, Result, Shift
 from simulator.effects.split import ratio
@@ -148,7 +148,6 @@ def _evidence(measured: _Measured, ordered: bool) -> Evidence:
     counted, centres, squares = measured.tally, measured.centres, measured.spread.squares
     control, users = measured.view.question.control, centres.users[:, USER_TOTAL]
     low, high = counted.extremes.low.min(), counted.extremes.high.max()
-    scale = max(abs(low), abs(high)) if low <= high else 0.0
 
     own = squares["per_user"].own.copy()
     # Users who were assigned but never asked anything have totals of zero.
@@ -163,9 +162,9 @@ def _evidence(measured: _Measured, ordered: bool) -> Evidence:
         steps[name] = Steps(means, tallied.count, ratio(tallied.reached, base[:, None]))
     return Evidence(
         split=centres.split,
-        gauge=_gauge(measured, float(scale)),
+        gauge=_gauge(measured),
         users=users,
-        turns=counted.per_user[:, -1].astype(np.int64),
+        turns=counted.per_user[:, USER_TURNS].astype(np.int64),
         per_user=_means(centres.per_user, per_user, centres.users, centres.users, control),
         score_range=(float(low), float(high)),
         noise=ratio(measured.spread.residuals, counted.count.sum((1, 2))),
@@ -175,16 +174,16 @@ def _evidence(measured: _Measured, ordered: bool) -> Evidence:
     )
 
 
-def _gauge(measured: _Measured, scale: float) -> Gauge:
+def _gauge(measured: _Measured) -> Gauge:
     found, users = measured.spread, measured.tally.scored_users
     if measured.view.detail:
-        return CovarianceGauge(scale, measured.centres.split, users, found.own, found.shared)
+        return CovarianceGauge(measured.centres.split, users, found.own, found.shared)
     known = {}
     for column, (key, form) in enumerate(measured.centres.forms.items()):
         squares = found.squares["forms"]
         parts = tuple((squares.own[model, column], users[model]) for model in form.slopes)
         known[key] = Variance(parts, 2 * squares.shared[key[1], column])
-    return SampleGauge(scale, known)
+    return SampleGauge(known=known)
 
 
 def _shift(measured: _Measured | None, name: str) -> Shift | None:

@@ -59,10 +59,8 @@ class CovarianceGauge(SampleGauge):
     products of those with the same users' in the control.
     """
 
-    def __init__(
-        self, scale: float, split: Split, users: Any, own: Any, shared: dict[int, Floats]
-    ) -> None:
-        super().__init__(scale)
+    def __init__(self, split: Split, users: Any, own: Any, shared: dict[int, Floats]) -> None:
+        super().__init__()
         self._split, self._users, self._own, self._shared = split, users, own, shared
 
     def variance(self, form: Form, key: Key | None = None) -> Variance:

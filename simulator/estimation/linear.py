@@ -4,6 +4,7 @@ A prompt is independent of the noise in its own response, and a response of the 
 prompt, so both regressions are consistent in spite of the feedback.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,7 +16,7 @@ from simulator.effects.forms import Floats
 from simulator.effects.gauge import Variance
 from simulator.effects.results import BurnIn, Comparison, ModelResult, Quantity, Result, Step
 from simulator.effects.split import ratio
-from simulator.estimation.checks import check_users
+from simulator.estimation.checks import check_split, check_users
 from simulator.estimation.intervals import SampleGauge
 from simulator.estimation.passes import Scan, add_up
 from simulator.logs.rows import Paths
@@ -52,11 +53,17 @@ class Moments:
         varies = self.products[0, 0] > self.count * (100 * _EPSILON * self.mean[0]) ** 2
         return self.products[0, 1] / self.products[0, 0] if varies else np.nan
 
-    def pull_on_slope(self, first: Floats, second: Floats) -> Floats:
-        """By user, who is the first axis."""
+    def pulls(self, first: Floats, second: Floats) -> Floats:
+        """Each user's influence on the first's mean, on the mean residual and on the slope.
+
+        The second's own mean is left out: under strong feedback it follows the first's so closely
+        that their difference would be lost to rounding.
+        """
         x = first - self.mean[0]
-        pulls = np.einsum("uet,uet->u", x, second - self.mean[1] - self.slope * x)
-        return ratio(pulls, self.products[0, 0], np.nan)
+        residual = second - self.mean[1] - np.nan_to_num(self.slope) * x
+        on_slope = ratio(np.einsum("uet,uet->u", x, residual), self.products[0, 0])
+        means = (own.sum((1, 2)) / max(self.count, 1) for own in (x, residual))
+        return np.stack([*means, on_slope])
 
 
 @dataclass(frozen=True)
@@ -91,11 +98,7 @@ def _second_pass(groups: list[_Group], first: list[Any], paths: Paths) -> list[A
     found: list[Any] = []
     for index, group in enumerate(groups):
         (x, y), (moments, users, sums) = group.pair(paths), first[3 * index : 3 * index + 3]
-        size, users = max(x[:1].size, 1), max(users, 1)
-        means = [
-            (z.sum((1, 2)) / size - m) / users for z, m in zip((x, y), moments.mean, strict=True)
-        ]
-        pulls = np.stack([*means, np.nan_to_num(moments.pull_on_slope(x, y))])
+        pulls, users = moments.pulls(x, y), max(users, 1)
         off = (y - sums[1] / users) / users
         by_turn, by_episode = ((off.sum(a) / max(off.shape[a], 1)) ** 2 for a in (1, 2))
         found += [pulls @ pulls.T, by_turn.sum(0), by_episode.sum(0)]
@@ -107,12 +110,14 @@ class _Fit:
     moments: Moments
     users: int
     sums: Floats  # (first, second), episode, turn
-    covariance: Floats  # of the two means and the slope
+    covariance: Floats  # of `Moments.pulls`
     turn_variance: Floats
     episode_variance: Floats
 
     def error(self, slopes: tuple[float, float, float]) -> Variance:
-        return Variance(((np.array(slopes) @ self.covariance @ np.array(slopes), self.users),))
+        """Of something with these slopes in the two means and the regression's slope."""
+        own = np.array([slopes[0] + slopes[1] * np.nan_to_num(self.moments.slope), *slopes[1:]])
+        return Variance(((own @ self.covariance @ own, self.users),))
 
     def steps(self, axis: int) -> tuple[Floats, Floats, Variance]:
         """Mean prompts and responses by episode (axis 1) or by turn (axis 2)."""
@@ -133,6 +138,7 @@ def estimate_linear(
     segments: tuple[str, ...],
     burn_in: BurnIn | None = None,
     *,
+    split: Mapping[str, float] | None = None,
     detail: bool = True,
 ) -> Result:
     skip, arms = burn_in or BurnIn(), range(len(question.models))
@@ -160,7 +166,10 @@ def estimate_linear(
         user_sensitivity={
             name: _slope(fits[None, i]) for i, name in enumerate(segments) if (None, i) in fits
         },
-        warnings=list(check_users(result, question.models, users)),
+        warnings=[
+            *(check_split(question.models, users, split) if split else ()),
+            *check_users(result, question.models, users),
+        ],
     )
 
 
@@ -173,7 +182,7 @@ def _slope(fit: _Fit) -> Quantity:
 
 
 def _result(question: Question, fits: dict[int, _Fit], skip: BurnIn, steps: bool) -> Result:
-    gauge, models, comparisons = SampleGauge(0.0), {}, {}
+    gauge, models, comparisons = SampleGauge(), {}, {}
     axes = {2: skip.turns, 1: skip.episodes} if steps else {}
     for model, fit in fits.items():
         rows, series = fit.sums[0].size, {1: [], 2: []}  # type: ignore[var-annotated]
@@ -194,7 +203,9 @@ def _result(question: Question, fits: dict[int, _Fit], skip: BurnIn, steps: bool
             by_episode=series[1],
             prompt=_one(fit.moments.mean[0], fit.error((1, 0, 0))),
             sensitivity=_slope(fit),
-            user_variance=float(fit.covariance[1, 1] * fit.users**2 / max(fit.users - 1, 1)),
+            user_variance=float(
+                fit.error((0, 1, 0)).parts[0][0] * fit.users**2 / max(fit.users - 1, 1)
+            ),
         )
         if model != question.control and question.control in fits:
             comparisons[question.models[model]] = _compare(
@@ -205,21 +216,21 @@ def _result(question: Question, fits: dict[int, _Fit], skip: BurnIn, steps: bool
 
 
 def _compare(fit: _Fit, base: _Fit, split: bool, steps: bool) -> Comparison:
-    gauge, rows = SampleGauge(max(fit.size, base.size)), fit.sums[0].size
+    scale, rows = max(fit.size, base.size), fit.sums[0].size
     (shift, effect), slope = fit.moments.mean - base.moments.mean, fit.moments.slope
     error = fit.error((0, 1, 0)) + base.error((0, 1, 0))
-    induced = _one(effect, error, gauge.scale)
+    induced = _one(effect, error, scale)
     performance = composition = Quantity()
     if split:
         # Under explosive feedback the responses' last digits, not their noise, limit what is known.
-        rounding = Variance((((4 * _EPSILON * gauge.scale) ** 2, fit.users),))
+        rounding = Variance((((4 * _EPSILON * scale) ** 2, fit.users),))
         performance = _one(
             effect - slope * shift,
             fit.error((-slope, 1, -shift)) + base.error((slope, -1, 0)) + rounding,
         )
         composition = _one(slope * shift, fit.error((slope, 0, shift)) + base.error((-slope, 0, 0)))
     by_turn, by_episode = (
-        SampleGauge(0.0).quantities(own[1] - other[1], own[2] + other[2]) if steps else []
+        SampleGauge().quantities(own[1] - other[1], own[2] + other[2]) if steps else []
         for own, other in ((fit.steps(axis), base.steps(axis)) for axis in (2, 1))
     )
     return Comparison(
@@ -227,7 +238,7 @@ def _compare(fit: _Fit, base: _Fit, split: bool, steps: bool) -> Comparison:
         performance=performance,
         composition=composition,
         reversal=reverses(induced, performance, exact=False),
-        p_value=gauge.p_value(induced.value, error),
+        p_value=SampleGauge(scale).p_value(induced.value, error),
         by_turn=by_turn,
         by_episode=by_episode,
         total_per_user=_one(effect * rows, fit.error((0, rows, 0)) + base.error((0, rows, 0))),

@@ -1,7 +1,7 @@
 """Two models' offline scores by prompt type, with items as the independent unit."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -27,6 +27,29 @@ class PairedScores:
     variance: Floats | None
     covariance: Floats
     freedom: Floats  # the number of items behind each type's variances
+    treatment_only: Mapping[str, float] = field(default_factory=dict)  # its means on other types
+    span: tuple[float, float] = (0.0, 1.0)  # the lowest and highest score that seems possible
+
+    def merged(self, groups: Mapping[str, str], shares: Mapping[str, float]) -> "PairedScores":
+        """Coarser types, within which the finer ones count as they do live, or else by items."""
+        names = tuple(dict.fromkeys(groups[prompt] for prompt in self.prompts))
+        member = np.array([[groups[prompt] == name for prompt in self.prompts] for name in names])
+        live = member * np.array([shares.get(prompt, 0.0) for prompt in self.prompts])
+        weights = np.where(live.any(1, keepdims=True), live, member * self.items.sum(0))
+        weights /= weights.sum(1, keepdims=True)
+        others: dict[str, list[float]] = {}
+        for prompt, mean in self.treatment_only.items():
+            others.setdefault(groups[prompt], []).append(mean)
+        return PairedScores(
+            prompts=names,
+            mean=self.mean @ weights.T,
+            items=self.items @ member.T,
+            variance=None if self.variance is None else self.variance @ weights.T**2,
+            covariance=weights**2 @ self.covariance,
+            freedom=1 + 1 / (weights**2 @ (1 / (self.freedom - 1))),
+            treatment_only={k: float(np.mean(own)) for k, own in others.items() if k not in names},
+            span=self.span,
+        )
 
     def differences(self) -> OfflineDifferences:
         """The benchmark's mix is its share of items: equal, if it gives only each type's mean."""
@@ -64,8 +87,12 @@ def pair_scores(frame: pl.DataFrame, column: str, control: str, treatment: str) 
         .with_columns(se=stated, prompt=pl.col(column), row=own_row)
         .group_by("model", "prompt", "item", "row", maintain_order=True)
         .agg(pl.col("score").mean(), pl.col("se").first())
-        .filter(pl.col("model").n_unique().over("prompt") == 2)
     )
+    both = pl.col("model").n_unique().over("prompt") == 2
+    alone = items.filter(~both, model=treatment).group_by("prompt", maintain_order=True)
+    others, items = dict(alone.agg(pl.mean("score")).rows()), items.filter(both)
+    low, high = frame["score"].to_numpy().min(), frame["score"].to_numpy().max()
+    span = (0.0, 1.0) if 0 <= low <= high <= 1 else (float(low), float(high))
     prompts = tuple(items["prompt"].unique(maintain_order=True))
     code = pl.col("prompt").replace_strict(prompts, range(len(prompts)), return_dtype=pl.Int64)
     items = items.with_columns(code=code) if prompts else items.with_columns(code=0)
@@ -97,4 +124,6 @@ def pair_scores(frame: pl.DataFrame, column: str, control: str, treatment: str) 
     keys = frame.select("model", "item", pl.selectors.starts_with("prompt_"))
     only_means = not frame["item"].count() and keys.is_unique().all()
     known = None if np.isnan(given if only_means else variance).any() else variance
-    return PairedScores(prompts, mean, count, known, covariance, np.minimum(freedom, 1e9))
+    return PairedScores(
+        prompts, mean, count, known, covariance, np.minimum(freedom, 1e9), others, span
+    )

@@ -36,9 +36,14 @@ def screen_pair(mix: Mix, paired: PairedScores, shift: float | None) -> Screenin
     gauge = SampleGauge(float(np.abs(paired.mean).max()))
     (performance,) = gauge.quantities(np.array([shares @ offline.difference]), error)
 
-    effect, spread = performance.value or 0.0, float(np.ptp(scores))
-    tipping = tipping_mix(effect, shares, scores)
+    # Users may also move to a type that only the treatment was scored on.
+    reachable = named(paired.prompts, scores) | dict(paired.treatment_only)
+    live = np.array([mix.shares.get(prompt, 0.0) for prompt in reachable])
+    effect, spread = performance.value or 0.0, float(np.ptp(list(reachable.values())))
+    tipping = tipping_mix(effect, live, np.array(list(reachable.values())))
     certain = _certain_shift(paired, shares, sum(unscored.values()), performance, mix_error)
+    if tipping:
+        certain = min(tipping[0], 1.0 if certain is None else certain)
     verdict: Verdict | None = None
     if shift is not None:
         # At the tipping shift itself the models tie, which is not agreement.
@@ -51,9 +56,9 @@ def screen_pair(mix: Mix, paired: PairedScores, shift: float | None) -> Screenin
         tipping_shift=tipping[0] if tipping else None,
         verdict=verdict,
         certain_shift=1.0 if certain is None else certain,
-        tipping_mix=named(paired.prompts, tipping[1]) | unscored if tipping else None,
-        mix=named(paired.prompts, shares) | unscored,
-        scores=named(paired.prompts, scores),
+        tipping_mix=unscored | named(tuple(reachable), tipping[1]) if tipping else None,
+        mix=named(tuple(reachable), live) | unscored,
+        scores=reachable,
         control_scores=named(paired.prompts, control),
         uncovered=sum(unscored.values(), 0.0),
     )
@@ -89,10 +94,11 @@ def _certain_shift(
     helpful = performance.sign * scores
     margin = performance.sign * ((scores - control) @ shares) + slack
     worst = helpful.min(-1, keepdims=True)
+    for score in paired.treatment_only.values():
+        worst = np.minimum(worst, performance.sign * score)
     if unscored:
-        # Unscored types may be as bad as the scale allows: 0 to 1, or else the scores' own span.
-        low, high = paired.mean.min(), paired.mean.max()
-        low, high = (0.0, 1.0) if 0 <= low <= high <= 1 else (low, high)
+        # Unscored types may be as bad as the scale allows.
+        low, high = paired.span
         margin = margin - unscored * (high - low)
         worst = np.minimum(worst, low if performance.sign > 0 else -high)
     drop = np.broadcast_to(helpful - worst, (len(margin), len(shares)))

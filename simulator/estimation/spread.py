@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from simulator.effects.describe import USER_TOTAL, USER_TURNS
 from simulator.effects.forms import Floats, Form
 from simulator.effects.split import Key, Split, ratio
 from simulator.estimation.tally import Additive, Tally, table
@@ -23,7 +24,11 @@ class Centres:
         question = view.question
         self.split = split = Split(tally.count, tally.total, question.weighting, question.control)
         self.users = np.column_stack([tally.scored_users, users, users])
-        self.per_user = ratio(tally.per_user, self.users, np.nan)
+        self.per_user = ratio(tally.per_user[:, :3], self.users, np.nan)
+        # In a total, a turn without a score counts as the arm's mean, not as 0.
+        _, total, turns, scored = tally.per_user.T
+        self.rate, self.turns_a_score = ratio(total, scored, np.nan), ratio(turns, scored)
+        self.per_user[:, USER_TOTAL] = self.rate * self.per_user[:, USER_TURNS]
         self.steps = {
             name: ratio(steps.total, steps.count.sum(2), np.nan)
             for name, steps in tally.steps.items()
@@ -57,7 +62,10 @@ class Spread(Additive):
 
 def spread(sample: Sample, centres: Centres) -> Spread:
     view = sample.view
-    per_user = np.nan_to_num(sample.per_user - centres.per_user[sample.unit_model])
+    mean, total, turns, scored = sample.per_user.T
+    rate, stretch = centres.rate[sample.unit_model], centres.turns_a_score[sample.unit_model]
+    filled = np.column_stack([mean, rate * turns + stretch * (total - rate * scored), turns])
+    per_user = np.nan_to_num(filled - centres.per_user[sample.unit_model])
     arm, prompt = sample.model[sample.used], sample.rows.prompt[sample.used]
     residual = sample.score[sample.used] - centres.split.score[arm, prompt]
     residuals = np.bincount(arm, residual**2, view.shape[0])

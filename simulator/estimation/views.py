@@ -109,14 +109,14 @@ class Sample:
 
     @cached_property
     def per_user(self) -> Any:
-        """By unit: the mean score (NaN without one), the total score and the number of turns."""
+        """By unit: the mean score (NaN without one), the total score, turns, and scored turns."""
         unit = self.unit[self.used]
         scored = np.bincount(unit, minlength=self.units)
         total = np.bincount(unit, self.score[self.used], self.units)
         turns = scored
         if not isinstance(self.used, slice):
             turns = np.bincount(self.unit[self.counted], minlength=self.units)
-        return np.column_stack([total / np.where(scored, scored, np.nan), total, turns])
+        return np.column_stack([total / np.where(scored, scored, np.nan), total, turns, scored])
 
     def by_model(self, columns: Any) -> Any:
         """Sum per-unit columns within each arm."""

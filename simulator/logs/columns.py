@@ -32,6 +32,11 @@ class Columns:
     missing: tuple[str, ...] = ()
     drop_duplicates: bool = False
 
+    def __post_init__(self) -> None:
+        for role, name in vars(self).items():
+            if role not in ("missing", "drop_duplicates") and not isinstance(name, str | None):
+                raise InputError(f"--{role} is {name!r}. Give the name of one column.")
+
 
 # Only ever suggested in an error: a column read on a guess could give a plausible wrong answer.
 _HINTS = {

@@ -6,9 +6,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from simulator.logs.columns import likely_column
+from simulator.logs.columns import header_key, likely_column
 from simulator.logs.labels import MISSING_LABEL
-from simulator.messages import Notice
+from simulator.messages import Notice, listing
 
 _MANY_PROMPTS = 200
 _FEW_PROMPTS = 20
@@ -71,6 +71,14 @@ def blank_prompts(blanks: int, header: str) -> list[Notice]:
         f"{MISSING_LABEL!r}. Classify them if they are many."
     )
     return [Notice("missing_prompts", message)]
+
+
+def guessed_metric(name: str, chosen: str, others: Sequence[str]) -> list[Notice]:
+    message = (
+        f"{name}: the metric is {chosen!r}, the only column of numbers. If you meant another, "
+        f"such as {listing(others, 5)}, make it numeric and name it with --metric."
+    )
+    return [Notice("default_metric", message)] if others and header_key(chosen) != "score" else []
 
 
 def no_model_column(name: str, present: Sequence[str], headers: Mapping[str, str]) -> list[Notice]:

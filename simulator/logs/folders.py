@@ -63,14 +63,14 @@ def peek_manifest(folder: Path) -> dict[str, Any] | None:
 
 def read_manifest(folder: Path, *kinds: str) -> dict[str, Any]:
     """The manifest of a finished folder of one of these kinds, with every file accounted for."""
-    wanted = " or ".join(kinds)
+    wanted = _one(" or ".join(kinds))
     manifest = peek_manifest(folder)
     if manifest is None:
         cause = f"it has no readable {MANIFEST}" if folder.exists() else "it does not exist"
-        raise InputError(f"{folder}: not the folder of a {wanted}: {cause}.")
+        raise InputError(f"{folder}: not the folder of {wanted}: {cause}.")
     kind = manifest.get("kind")
     if kind not in kinds:
-        raise InputError(f"{folder}: this folder holds a {kind}. Give the folder of a {wanted}.")
+        raise InputError(f"{folder}: this folder holds {_one(kind)}. Give that of {wanted}.")
     if not manifest.get("complete"):
         raise InputError(
             f"{folder}: this {kind} is unfinished. Repeat the command that started it to resume."
@@ -78,6 +78,10 @@ def read_manifest(folder: Path, *kinds: str) -> dict[str, Any]:
     if fault := _damage(folder, manifest):
         raise InputError(f"{folder}: {fault}. Repeat the command that wrote it to repair it.")
     return manifest
+
+
+def _one(kind: object) -> str:
+    return f"an {kind}" if str(kind).startswith("e") else f"a {kind}"
 
 
 def _damage(folder: Path, manifest: Mapping[str, Any]) -> str | None:
@@ -188,7 +192,7 @@ def _previous_manifest(path: Path, kind: str) -> dict[str, Any] | None:
         )
         if others:
             raise InputError(
-                f"{path}: this folder holds {listing(others, 5)}, and is not a {kind} of ours, "
+                f"{path}: this folder holds {listing(others, 5)}, and is not {_one(kind)} of ours, "
                 "so not even --force replaces it. Give --out a new or empty folder."
             )
         return None
@@ -204,7 +208,7 @@ def _make_room(
     changed = [k for k in keys if json.dumps(previous.get(k)) != json.dumps(settings.get(k))]
     if changed and not force:
         raise InputError(
-            f"{path}: this folder holds a {previous['kind']} with different settings "
+            f"{path}: this folder holds {_one(previous['kind'])} with different settings "
             f"({', '.join(changed)}). Choose another --out, or replace it with --force."
         )
     ours = {entry.name: entry for entry in path.iterdir() if entry.name in previous["contents"]}

@@ -15,7 +15,7 @@ from simulator.logs.columns import Columns
 from simulator.logs.encoding import HIGHEST_COUNT, ColumnError, Encoder
 from simulator.logs.labels import similar_labels
 from simulator.logs.origins import Origin, locate
-from simulator.logs.roles import expected_headers, log_headers
+from simulator.logs.roles import expected_headers, log_headers, spare
 from simulator.logs.rows import Labels, Log
 from simulator.logs.spill import Scratch, Spill, scratch_space
 from simulator.logs.tables import Source, Table, open_table
@@ -56,6 +56,8 @@ def open_log(
     headers = log_headers(
         table, columns, origin, outcomes=outcomes, scored=scored, one_model=only_model is not None
     )
+    if scored and columns.metric is None and origin.metric is None:
+        notices += findings.guessed_metric(table.name, headers["score"], spare(table, headers))
     if given is None and "model" not in headers:
         notices += findings.no_model_column(table.name, table.columns, headers)
     reading = _Reading(table, headers, columns, origin, given, only_model or "")
@@ -188,6 +190,7 @@ class _Reading:
             name=origin.name or self.table.name,
             labels=labels,
             batches=lambda: read_batches(batches, renumbered),
+            names_models="model" in names,
             ordered="turn" in headers or ("time" in headers and "user" in headers),
             control=origin.control,
             weighting=origin.weighting,

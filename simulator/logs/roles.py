@@ -4,7 +4,7 @@ import re
 from contextlib import closing
 from dataclasses import astuple
 
-from simulator.logs.columns import Columns, header_key
+from simulator.logs.columns import Columns, MissingColumnError, header_key
 from simulator.logs.numbers import mostly_numbers
 from simulator.logs.origins import Origin
 from simulator.logs.tables import Table
@@ -16,6 +16,7 @@ _DEFAULT_NAMES = (
 )
 # Row numbers and ids are numeric, yet never a metric.
 _BOOKKEEPING = re.compile(r"|index|unnamed: ?\d+|__index_level_\d+__|(.*[\s_.-])?(id|idx)")
+_MODEL_LIKE = re.compile(r"(model|variant|variation|arm|treatment)(id|name|version)?")
 
 
 def expected_headers(columns: Columns) -> list[str]:
@@ -29,7 +30,7 @@ def log_headers(
     paired = origin.assignments is not None
     found = {
         "user": table.choose(columns.user, "user_id", "--user", scored or paired),
-        "model": None if paired else table.choose(columns.model, "model", "--model", not one_model),
+        "model": None if paired else _model_column(table, columns.model, one_model),
         "prompt": table.choose(columns.prompt, "prompt", "--prompt"),
         "episode": table.choose(columns.episode, "episode", "--episode", False),
         "turn": table.choose(columns.turn, "turn", "--turn", False),
@@ -50,13 +51,32 @@ def log_headers(
     return headers
 
 
-def _only_metric(table: Table, taken: dict[str, str]) -> str:
+def spare(table: Table, taken: dict[str, str]) -> list[str]:
+    """The columns that have no role, and so could be a metric."""
     known = {header_key(name) for name in (*_DEFAULT_NAMES, *taken.values())}
-    others = {
-        f"column_{index}": header
-        for index, header in enumerate(table.columns)
+    return [
+        header
+        for header in table.columns
         if header_key(header) not in known and not _BOOKKEEPING.fullmatch(header.casefold())
-    }
+    ]
+
+
+def _model_column(table: Table, named: str | None, one_model: bool) -> str | None:
+    # Rows of several models must never pass for one's, so a plainly named column forces the issue.
+    plain = [header for header in table.columns if _MODEL_LIKE.fullmatch(header_key(header))]
+    try:
+        return table.choose(named, "model", "--model", bool(plain) or not one_model)
+    except MissingColumnError as error:
+        if plain or named:
+            raise
+        raise MissingColumnError(
+            f"{error} If another table says who got which model, give it with --assignments; for "
+            "one model's log, use `simulator fit` or `simulator screen`."
+        ) from None
+
+
+def _only_metric(table: Table, taken: dict[str, str]) -> str:
+    others = {f"column_{index}": header for index, header in enumerate(spare(table, taken))}
     with closing(table.chunks(others | {"prompt": taken["prompt"]})) as chunks:
         sample = next(chunks, None)
         partial = next(chunks, None) is not None

@@ -68,6 +68,7 @@ class Log:
     labels: Labels
     batches: Callable[[], Iterable[Rows]]
     ordered: bool = True  # False when there is neither a turn nor a time to order rows by
+    names_models: bool = True  # False when it has no column for them
     control: str | None = None
     weighting: str | None = None
     split: Mapping[str, float] | None = None

@@ -315,7 +315,8 @@ def read_shares(
     numbers.finish()
     frame = pl.concat(frames).group_by(list(roles), maintain_order=True).agg(pl.col("share").sum())
     total = float(frame["share"].sum())
-    if all(abs(total / whole - 1) > _ROUNDING for whole in (1, 100)):
+    counts = share is not None and total > 0 and (frame["share"] % 1 == 0).all()
+    if not counts and all(abs(total / whole - 1) > _ROUNDING for whole in (1, 100)):
         raise InputError(
             f"{table.name}: column {header!r} sums to {total:.6g}, not to 1 or 100%. List one "
             "model's mix, with every prompt type once and no row for the total."

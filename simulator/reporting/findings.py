@@ -22,7 +22,8 @@ def findings(result: Result, truth: Result | None = None) -> list[str]:
         bare = not (result.exact or comparison.shift or result.kind == "linear")
         source = truth if bare and truth and name in truth.comparisons else result
         if said := list(remarks(source, name, truth or result)):
-            paragraphs.append(" ".join(said))
+            opening = [] if source is result else ["From the exact solution:"]
+            paragraphs.append(" ".join([*opening, *said]))
     return paragraphs
 
 
@@ -32,12 +33,12 @@ def run_findings(summary: RunSummary) -> list[str]:
     return [*findings(summary.clean, summary.truth), *_flaws(summary)]
 
 
-def _called(effect: Quantity, exact: bool) -> int:
+def called_sign(effect: Quantity, exact: bool) -> int:
     return effect.sign if exact or effect.low is not None else 0
 
 
-def _verdict(result: Result, name: str, effect: Quantity) -> str:
-    if sign := _called(effect, result.exact):
+def verdict(result: Result, name: str, effect: Quantity) -> str:
+    if sign := called_sign(effect, result.exact):
         return f"prefers {name if sign > 0 else result.control}"
     if not result.exact and effect.low is None and effect.sign:
         return f"puts {name if effect.sign > 0 else result.control} ahead, with unknown error"
@@ -51,20 +52,20 @@ def _figure(effect: Quantity) -> str:
 
 def _verdicts(result: Result, name: str) -> Iterator[str]:
     comparison = result.comparisons[name]
-    live = _called(comparison.induced, result.exact)
-    offline = [_called(effect, result.exact) for effect in comparison.benchmarks.values()]
+    live = called_sign(comparison.induced, result.exact)
+    offline = [called_sign(effect, result.exact) for effect in comparison.benchmarks.values()]
     for label, effect in comparison.benchmarks.items():
         design = result.benchmarks[label].design if label in result.benchmarks else "fixed"
         kind = {"shadow": "replay", "puppets": "sock-puppet benchmark"}.get(design, "benchmark")
         called = kind if label == kind else f"{kind} '{label}'"
         yield (
-            f"The {called} {_verdict(result, name, effect)}: {name} less {result.control} "
+            f"The {called} {verdict(result, name, effect)}: {name} less {result.control} "
             f"is {number(effect.value, signed=True)} on {result.metric}."
         )
     test = "But the A/B test" if live and offline and offline[-1] == -live else "The A/B test"
     what = "" if offline else f"{name} less {result.control} on {result.metric} is "
     effect = comparison.induced
-    yield f"{test} {_verdict(result, name, effect)}: {what}{_figure(effect)}."
+    yield f"{test} {verdict(result, name, effect)}: {what}{_figure(effect)}."
 
 
 def _explanation(result: Result, name: str) -> Iterator[str]:
@@ -72,7 +73,7 @@ def _explanation(result: Result, name: str) -> Iterator[str]:
     performance, composition = comparison.performance, comparison.composition
     if performance.value is None or composition.value is None:
         return
-    if sign := _called(performance, result.exact):
+    if sign := called_sign(performance, result.exact):
         how = f"{number(abs(performance.value))} {'better' if sign > 0 else 'worse'}"
     elif result.exact:
         how = "no better and no worse"
@@ -84,7 +85,7 @@ def _explanation(result: Result, name: str) -> Iterator[str]:
         notice.code == "first_turn_imbalance" and notice.message.startswith(f"{name} and ")
         for notice in result.warnings
     )
-    if not (sign := _called(composition, result.exact)):
+    if not (sign := called_sign(composition, result.exact)):
         if comparison.tv.value == 0:
             yield "Both get the same mix of prompts."
         elif result.exact:
@@ -129,9 +130,9 @@ def _must_agree(result: Result, name: str) -> bool:
     """The agreement condition, with the performance effect at the cautious end of its interval."""
     comparison: Comparison = result.comparisons[name]
     effect, scores = comparison.performance, result.models[name].scores.values()
-    if not (_called(effect, result.exact) and scores and comparison.tv.value):
+    if not (called_sign(effect, result.exact) and scores and comparison.tv.value):
         return False
-    if comparison.uncovered or not _called(comparison.composition, result.exact):
+    if comparison.uncovered or not called_sign(comparison.composition, result.exact):
         return False
     metrics = (other.comparisons.get(name) for other in result.by_metric.values())
     others = [*comparison.benchmarks.values(), *(own.induced for own in metrics if own)]
@@ -147,7 +148,7 @@ def _flaws(summary: RunSummary) -> Iterator[str]:
     for name, comparison in seen.comparisons.items():
         said = (
             f"That is the clean log. From the flawed log, the A/B test "
-            f"{_verdict(seen, name, comparison.induced)}: {_figure(comparison.induced)}."
+            f"{verdict(seen, name, comparison.induced)}: {_figure(comparison.induced)}."
         )
         true = summary.truth.comparisons[name].induced.value if summary.truth else None
         biases = {

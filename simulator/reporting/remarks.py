@@ -181,9 +181,6 @@ def _attrition(result: Result, name: str) -> Iterator[str]:
     )
     total = _clear(comparison.total_per_user, result.exact)
     turns = _clear(comparison.turns_per_user, result.exact)
-    # Missing scores lower a total too, and then it says nothing of who left.
-    if own.missing_scores or base.missing_scores:
-        return
     if total and total == turns and total != comparison.induced.sign:
         yield (
             f"The rate hides who stays: {name}'s users take {number(own.turns_per_user.value)} "

@@ -45,7 +45,9 @@ def _sentences(summary: ScreenSummary, name: str, own: Screening) -> Iterator[st
             f"from {percent(own.mix[sink])} to {percent(flipped[sink])} of prompts."
         )
     if own.certain_shift < (own.tipping_shift or 1) - 1e-9:
-        yield f"Allowing for what is uncertain, it is safe below {number(own.certain_shift)}."
+        safe = f"it is safe below {number(own.certain_shift)}"
+        safe = safe if own.certain_shift else "no shift is safe"
+        yield f"Allowing for what is uncertain, {safe}."
     if own.true_shift is not None:
         more = summary.shift is not None and own.true_shift > summary.shift
         ending = ", which is more than you assumed." if more else "."

@@ -35,7 +35,7 @@ def sweep_findings(summary: SweepSummary) -> list[str]:
     if summary.failures:
         first = summary.failures[0]
         said.append(
-            f"{_count(summary.failed, 'evaluation')} failed, first at {_where(first.at)}, "
+            f"{_count(summary.failed, 'evaluation')} failed, first at {where_text(first.at)}, "
             "and nothing above counts them."
         )
     return said or ["No point has users in both the control and another arm. Raise design.users."]
@@ -51,14 +51,14 @@ def _count(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _value(value: str | float | None, digits: int = 6) -> str:
+def value_text(value: str | float | None, digits: int = 6) -> str:
     if isinstance(value, float):
         return f"{value:.{digits}g}"
     return "" if value is None else str(value)
 
 
-def _where(at: Point) -> str:
-    return ", ".join(f"{path} = {_value(value)}" for path, value in at.items())
+def where_text(at: Point) -> str:
+    return ", ".join(f"{path} = {value_text(value)}" for path, value in at.items())
 
 
 def _finding(summary: SweepSummary, name: str, own: SweptModel) -> Iterator[str]:
@@ -70,7 +70,7 @@ def _finding(summary: SweepSummary, name: str, own: SweptModel) -> Iterator[str]
     else:
         yield (
             f"The A/B effect of {name} against {control}{log} runs from {low} "
-            f"({_where(own.lowest.at)}) to {high} ({_where(own.highest.at)})."
+            f"({where_text(own.lowest.at)}) to {high} ({where_text(own.highest.at)})."
         )
     rest = own.points - own.wins - own.losses
     undecided = f"; {rest:,} {'tie' if exact else 'too close to call'}" if rest else ""
@@ -84,7 +84,7 @@ def _finding(summary: SweepSummary, name: str, own: SweptModel) -> Iterator[str]
             "comparison on the control's own mix of prompts prefer different models."
         )
         if edge := sum(point.model == name for point in summary.boundary):
-            yield f"The boundary of that region is traced at {edge:,} places in summary.json."
+            yield f"The boundary of that region is traced at {edge:,} places."
     elif exact and own.lowest.performance is not None:
         yield "The ranking is reversed at none of them."
     yield from _flaws(summary, name, own)
@@ -106,7 +106,7 @@ def _tipping(summary: SweepSummary, name: str, own: SweptModel) -> Iterator[str]
 def _crossings(found: list[TippingPoint], opening: str, winner: bool = True) -> Iterator[str]:
     if len(found) <= _MOST_SPELT_OUT:
         for point in found:
-            held = f", with {_where(point.at)}" if point.at else ""
+            held = f", with {where_text(point.at)}" if point.at else ""
             verb = "wins" if point.sign_above > 0 else "loses"
             above = f": above that, {point.model} {verb}" if winner else ""
             yield f"{opening} {_place(point)}{held}{above}."
@@ -114,18 +114,20 @@ def _crossings(found: list[TippingPoint], opening: str, winner: bool = True) -> 
     ranges = []
     for path in dict.fromkeys(point.path for point in found):
         values = [point.value for point in found if point.path == path]
-        ends = dict.fromkeys(_value(end, 4) for end in (min(values), max(values)))
+        ends = dict.fromkeys(value_text(end, 4) for end in (min(values), max(values)))
         ranges.append(f"{path} = {' to '.join(ends)}")
     yield f"{opening} at {len(found):,} tipping points, at {' and '.join(ranges)}."
 
 
 def _place(point: TippingPoint) -> str:
-    low, high = _value(point.low, 4), _value(point.high, 4)
+    low, high = value_text(point.low, 4), value_text(point.high, 4)
     if point.found == "interpolated":
-        return f"at about {point.path} = {_value(point.value, 4)} (95% interval {low} to {high})"
+        return (
+            f"at about {point.path} = {value_text(point.value, 4)} (95% interval {low} to {high})"
+        )
     if point.low is not None:
         return f"between {point.path} = {low} and {high}"
-    return f"at {point.path} = {_value(point.value)}"
+    return f"at {point.path} = {value_text(point.value)}"
 
 
 def _flaws(summary: SweepSummary, name: str, own: SweptModel) -> Iterator[str]:
@@ -191,8 +193,8 @@ def _plane(title: str, rows: list[PointEffects], cell: Callable[[PointEffects], 
     lines: dict[str | float, list[str]] = {}
     for row in rows:
         lines.setdefault(row.at[down], []).append(cell(row))
-    header = [down, *(_value(v, 4) for v in dict.fromkeys(row.at[across] for row in rows))]
-    body = table(header, ([_value(value, 4), *cells] for value, cells in lines.items()))
+    header = [down, *(value_text(v, 4) for v in dict.fromkeys(row.at[across] for row in rows))]
+    body = table(header, ([value_text(value, 4), *cells] for value, cells in lines.items()))
     return f"{paragraph(f'{title}. Across: {across}')}\n{body}"
 
 
@@ -200,7 +202,7 @@ def _list(paths: list[str], rows: list[PointEffects]) -> str:
     header = ["induced ", "95% interval", "truth", "flawed limit", "performance", "composition"]
     body = [
         [
-            *(_value(row.at.get(path)) for path in paths),
+            *(value_text(row.at.get(path)) for path in paths),
             _induced(row),
             interval(row.induced),
             *(number(value, signed=True) for value in (row.true_induced, row.flawed_induced)),

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+import polars as pl
 
 from simulator.effects.bridge import bridge
 from simulator.effects.describe import Evidence, Question
@@ -29,6 +31,8 @@ from simulator.studies.inputs import (
     choose_weighting,
     intended_split,
     offline_scores,
+    refuse_scores_flags,
+    spelt_differently,
 )
 from simulator.studies.stored import read_summary
 from simulator.studies.workers import count_workers, local_map
@@ -71,11 +75,17 @@ def estimate(
     name its columns. `split` is the intended share of users for each model. With offline
     `scores`, each comparison also has a bridge from the benchmark's effect to the A/B test's.
     """
-    if burn_in < 0 or burn_in_unit not in ("turns", "episodes"):
+    if (
+        not isinstance(burn_in, Integral)
+        or burn_in < 0
+        or burn_in_unit not in ("turns", "episodes")
+    ):
         raise InputError(
-            f"--burn-in is {burn_in} {burn_in_unit}. Give 0 or more turns or episodes."
+            f"--burn-in is {burn_in!r} {burn_in_unit}. Give a whole number of turns or episodes."
         )
-    skipped = BurnIn(**{burn_in_unit: burn_in}) if burn_in else None
+    if scores is None:
+        refuse_scores_flags(scores_model, scores_prompt, scores_metric, scores_item, benchmark)
+    skipped = BurnIn(**{burn_in_unit: int(burn_in)}) if burn_in else None
     columns = Columns(
         user,
         model,
@@ -91,11 +101,14 @@ def estimate(
     )
     run = _run_behind(log)
     if run and run[1]["scenario"].get("kind") == "linear":
-        if scores is not None or metric not in (None, "response") or by not in (None, "segment"):
-            raise InputError(
-                f"{log}: a linear run takes no --scores, other --metric or other --by."
-            )
-        return Effects(**vars(_linear(*run, control, weighting, skipped)))
+        plain = Columns(metric=metric and "response", by=by and "segment")
+        if columns != plain or any(
+            given is not None for given in (scores, assignments, experiment)
+        ):
+            raise InputError(f"{log}: a linear run takes no --scores and no column flags.")
+        if Path(log).resolve() not in (run[0].resolve(), run[0].resolve() / "turns"):
+            raise InputError(f"{log}: a linear run is read whole. Give its folder, {run[0]}.")
+        return Effects(**vars(_linear(*run, control, weighting, skipped, split)))
 
     with open_log(log, columns, assignments=assignments, experiment=experiment) as opened:
         study = _study(opened, control, weighting, skipped, split)
@@ -175,6 +188,7 @@ def _linear(
     control: str | None,
     weighting: str | None,
     burn_in: BurnIn | None,
+    split: str | Mapping[str, float] | None,
 ) -> Result:
     scenario = manifest["scenario"]
     models, design, analysis = tuple(scenario["models"]), scenario["design"], scenario["analysis"]
@@ -184,8 +198,9 @@ def _linear(
         "response", choose_weighting(weighting, analysis["weighting"]), base, models, ()
     )
     segments = tuple(scenario["users"])
+    intended = design["split"] if split is None else intended_split(split, models)
     return estimate_linear(
-        lambda f: map(f, read_paths(folder, manifest)), question, segments, burn_in
+        lambda f: map(f, read_paths(folder, manifest)), question, segments, burn_in, split=intended
     )
 
 
@@ -201,6 +216,22 @@ def _with_own_benchmarks(result: Result, stored: Result) -> Result:
     return replace(result, comparisons=result.comparisons | comparisons, benchmarks=own.benchmarks)
 
 
+def _check_scale(result: Result, evidence: Evidence, scores: Scores) -> list[Notice]:
+    """The bridge subtracts offline differences from live ones, so they must share a scale."""
+    (low, high), live = evidence.score_range, result.models[result.control].mean.value or 0.0
+    offline = scores.frame.filter(model=result.control).select(pl.mean("score")).item()
+    facts = f"{result.control} averages {offline:.4g} there, and {live:.4g} in the log"
+    if low < high and not 2 * low - high <= offline <= 2 * high - low:
+        raise InputError(
+            f"{scores.name}: {facts}, whose scores run from {low:g} to {high:g}. "
+            "Put both on one scale."
+        )
+    if abs(offline - live) <= max(abs(offline), abs(live), high - low) / 2:
+        return []
+    message = f"{scores.name}: {facts}. The bridge means nothing unless both are on one scale."
+    return [Notice("scales_differ", message)]
+
+
 def _with_bridges(
     result: Result, question: Question, evidence: Evidence, scores: Scores, label: str
 ) -> Result:
@@ -212,9 +243,12 @@ def _with_bridges(
     if result.control not in scored or not result.comparisons.keys() & set(scored):
         raise InputError(
             f"{scores.name}: it scores {listing(scored)}, but the log compares "
-            f"{listing(result.comparisons)} with {result.control!r}. Use the same names in both."
+            f"{listing(result.comparisons)} with {result.control!r}. Give both models' scores, "
+            "under the log's names."
         )
     comparisons, notices = dict(result.comparisons), list(scores.notices)
+    notices += spelt_differently(question.prompts, scores)
+    notices += _check_scale(result, evidence, scores)
     for name, comparison in result.comparisons.items():
         paired = pair_scores(scores.frame, "prompt_0", result.control, name)
         if not paired.prompts:
@@ -229,7 +263,8 @@ def _with_bridges(
             )
         offline = paired.differences()
         value = np.array([offline.mix @ offline.difference])
-        (effect,) = evidence.gauge.quantities(value, offline.error(offline.mix))
+        gauge = evidence.gauge.at(np.abs(paired.mean).max())
+        (effect,) = gauge.quantities(value, offline.error(offline.mix))
         steps = bridge(question, evidence, question.models.index(name), comparison, offline, effect)
         comparisons[name] = replace(comparison, benchmarks={label: effect}, bridges={label: steps})
         notices += paired.cautions(name)

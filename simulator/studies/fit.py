@@ -36,7 +36,14 @@ from simulator.studies.fitting.responses import choose_responses, parse_threshol
 from simulator.studies.fitting.roles import assign_roles
 from simulator.studies.fitting.survey import survey
 from simulator.studies.fitting.tally import Tally
-from simulator.studies.inputs import as_list, choose_weighting, offline_scores
+from simulator.studies.inputs import (
+    as_list,
+    choose_weighting,
+    offline_scores,
+    refuse_scores_flags,
+    refuse_unused,
+    spelt_differently,
+)
 from simulator.studies.shown import Shown
 from simulator.summaries.fit import FitSummary
 from simulator.truth import solve
@@ -104,8 +111,13 @@ def fit(
     _check_options(resamples, seed, cuts is not None, response or scores_response)
     if correct and scores is None:
         raise InputError("--correct adjusts offline results. Give them with --scores.")
+    if scores is None:
+        refuse_scores_flags(scores_model, scores_prompt, scores_metric, scores_item, benchmark)
+        refuse_unused("--scores", scores_response=scores_response)
     path = None if out is None else Path(os.path.expanduser(out))
     if path is not None:
+        if path.suffix.lower() == ".json":
+            raise InputError(f"{path}: a fit writes commented YAML. Give --out a .yaml name.")
         sources = scores if isinstance(scores, list | tuple) else [scores]
         check_destination(path, force, [log, assignments, *sources])
     _refuse_linear_run(log)
@@ -146,7 +158,7 @@ def fit(
             kinds, said = with_offline_labels(
                 kinds, results, models.candidates, named=scores_response is not None
             )
-            notices += [*results.notices, *said]
+            notices += [*results.notices, *said, *spelt_differently(opened.labels.prompts, results)]
         tally = Tally(opened, found, kinds)
 
     base = tally.models.index(models.control)

@@ -1,13 +1,14 @@
 """Choices that every command that reads a user's log makes in the same way."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from simulator.effects.results import WEIGHTINGS, Weighting
 from simulator.logs.columns import Columns, MissingColumnError
+from simulator.logs.labels import similar_labels
 from simulator.logs.scores import Scores, read_scores
-from simulator.messages import InputError, listing, suggest
+from simulator.messages import InputError, Notice, listing, suggest
 
 _CONTROL_NAMES = frozenset({"control", "ctrl", "baseline"})
 
@@ -65,6 +66,29 @@ def intended_split(split: str | Mapping[str, float], models: Sequence[str]) -> d
     if not all(0 < share < math.inf for share in shares.values()):
         raise InputError(f"--split {split!r}: every share must be above 0. {advice}")
     return shares
+
+
+def refuse_unused(needed: str, **options: Any) -> None:
+    """Options that would do nothing are more likely a mistake than harmless."""
+    for name, value in options.items():
+        if (
+            value is not None
+            and value is not False
+            and not (isinstance(value, list | tuple) and not value)
+        ):
+            flag = "--" + name.replace("_", "-")
+            raise InputError(f"{flag} does nothing without {needed}. Give both, or neither.")
+
+
+def refuse_scores_flags(model: Any, prompt: Any, metric: Any, item: Any, benchmark: Any) -> None:
+    refuse_unused("--scores", scores_model=model, scores_prompt=prompt, scores_metric=metric)
+    refuse_unused("--scores", scores_item=item, benchmark=benchmark)
+
+
+def spelt_differently(live: Iterable[str], scores: Scores, index: int = 0) -> list[Notice]:
+    """Types that the log and the scores seem to share, but for their case or spaces."""
+    offline = set(scores.frame[f"prompt_{index}"].unique())
+    return similar_labels(sorted(offline ^ set(live)), scores.prompt_columns[index])
 
 
 def offline_scores(

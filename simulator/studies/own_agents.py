@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from simulator.messages import InputError
 
@@ -25,11 +26,8 @@ class OwnAgents:
     @classmethod
     def of(cls, agents: Agents) -> "OwnAgents | None":
         if not isinstance(agents, str | os.PathLike):
-            return (
-                cls(tuple(agents) if isinstance(agents, list | tuple) else (agents,))
-                if agents
-                else None
-            )
+            given: Any = agents if isinstance(agents, list | tuple) else [agents]
+            return cls(tuple(given)) if agents else None
         try:
             return cls(file=str(agents), code=Path(agents).read_bytes())
         except OSError as error:

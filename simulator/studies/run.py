@@ -42,6 +42,9 @@ class RunResult(RunSummary, Shown):
 
         return run_text(self, self.folder)
 
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
 
 def run(
     scenario: ScenarioSource,

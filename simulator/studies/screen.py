@@ -19,7 +19,15 @@ from simulator.logs.scores import Scores, read_shares
 from simulator.messages import InputError, Notice, listing
 from simulator.scenario import DiscreteScenario, ScenarioSource, Settings, load
 from simulator.scenario.tables import tabulate
-from simulator.studies.inputs import as_list, choose_control, choose_weighting, offline_scores
+from simulator.studies.inputs import (
+    as_list,
+    choose_control,
+    choose_weighting,
+    offline_scores,
+    refuse_scores_flags,
+    refuse_unused,
+    spelt_differently,
+)
 from simulator.studies.shown import Shown
 from simulator.studies.stored import repeated_run
 from simulator.summaries.screen import Screening, ScreenSummary
@@ -51,6 +59,7 @@ def screen(
     turn: str | None = None,
     time: str | None = None,
     prompt: str | Sequence[str] | None = None,
+    metric: str | None = None,
     share: str | None = None,
     missing: Sequence[str] = (),
     drop_duplicates: bool = False,
@@ -72,6 +81,11 @@ def screen(
     if weighting == "user":  # type: ignore[comparison-overlap]
         raise InputError("--weighting user gives no mix. Use pooled or turn.")
     if scenario is not None and mix is None and scores is None:
+        refuse_unused("--mix", user=user, model=model, episode=episode, turn=turn, time=time)
+        refuse_unused("--mix", prompt=prompt, metric=metric, share=share, missing=missing)
+        refuse_unused("--mix", assignments=assignments, experiment=experiment)
+        refuse_unused("--mix", drop_duplicates=drop_duplicates)
+        refuse_scores_flags(scores_model, scores_prompt, scores_metric, scores_item, benchmark)
         return _screen_scenario(scenario, set, control, weighting, shift)
     if scenario is not None or mix is None or scores is None or set:
         raise InputError("Give either a SCENARIO (with any --set), or both --mix and --scores.")
@@ -85,6 +99,7 @@ def screen(
         episode,
         turn,
         time=time,
+        metric=metric,
         missing=as_list(missing),
         drop_duplicates=drop_duplicates,
     )
@@ -108,7 +123,7 @@ def screen(
             {(prompts or ("prompt",))[0]: list(mix), "share": list(mix.values())}, strict=False
         )
 
-    table, levels, notices = read_shares(mix, prompts, share), {}, list(offline.notices)
+    table, mixes, notices = read_shares(mix, prompts, share), {}, list(offline.notices)
     for index, column in enumerate(prompts or ("prompt",)):
         if table is not None:
             control = choose_control(offline.name, models, control)
@@ -124,12 +139,18 @@ def screen(
                 control = choose_control(offline.name, models, control, recorded)
                 live = _mix_of_log(log, control, models, weighting)
             notices += log.notices
-        levels[column] = _screen_level(offline, index, live, control, models, shift, notices)
+        mixes[index] = live
+        notices += spelt_differently(live.shares, offline, index)
 
-    ordered = dict(
-        sorted(levels.items(), key=lambda level: max(len(s.mix) for s in level[1].values()))
-    )
     assert control is not None
+    coarse_first = sorted(mixes, key=lambda index: offline.frame[f"prompt_{index}"].n_unique())
+    ordered: dict[str, dict[str, Screening]] = {}
+    for index in coarse_first:
+        level = ordered[(prompts or ("prompt",))[index]] = {}
+        for name in (model for model in models if model != control):
+            paired = _paired(offline, index, coarse_first[-1], mixes, control, name)
+            level[name] = screen_pair(mixes[index], paired, shift)
+            notices += [*paired.cautions(name), *_uncovered(level[name], control, name)]
     finest, warnings = list(ordered.values())[-1], list(dict.fromkeys(notices))
     return ScreenResult(control, shift, finest, ordered if len(ordered) > 1 else {}, warnings)
 
@@ -153,6 +174,12 @@ def _mix_of_log(log: Log, control: str, scored: Sequence[str], weighting: str | 
     study = Study(log.name, question, labels, ordered=False)
     _, evidence = estimate_rows(lambda f: (f(own(rows)) for rows in log.batches()), study)
 
+    if evidence.turns[arm] == evidence.split.covered[arm].sum() > 1:
+        raise InputError(
+            f"{log.name}: it has one row for each prompt type, so it is a table of the mix rather "
+            "than a log. Name its column of shares or counts with --share."
+        )
+
     def error(values: Mapping[str, float]) -> Variance | None:
         weights = np.array([values.get(prompt, 0.0) for prompt in labels.prompts])
         return evidence.gauge.variance((evidence.split.mix_of(arm) * weights).sum())
@@ -160,35 +187,34 @@ def _mix_of_log(log: Log, control: str, scored: Sequence[str], weighting: str | 
     return Mix(named(labels.prompts, evidence.split.mix[arm]), error)
 
 
-def _screen_level(
-    offline: Scores,
-    index: int,
-    live: Mix,
-    control: str,
-    models: Sequence[str],
-    shift: float | None,
-    notices: list[Notice],
-) -> dict[str, Screening]:
-    found, asked = {}, [prompt for prompt, share in live.shares.items() if share]
-    for name in (model for model in models if model != control):
-        paired = pair_scores(offline.frame, f"prompt_{index}", control, name)
-        if not any(prompt in paired.prompts for prompt in asked):
-            raise InputError(
-                f"{offline.name}: the types scored for both {control!r} and {name!r} "
-                f"({listing(paired.prompts, 5) or 'none'}) are not those of the mix "
-                f"({listing(asked, 5)}). Sort prompts in the same way in both."
-            )
-        found[name] = screening = screen_pair(live, paired, shift)
-        notices += paired.cautions(name)
-        if screening.uncovered:
-            lacking = listing([prompt for prompt in asked if prompt not in paired.prompts], 5)
-            message = (
-                f"{screening.uncovered:.1%} of the mix ({lacking}) lacks scores for {name} or "
-                f"{control}. The figures assume no difference there, and the verdict assumes the "
-                "worst. Score those types."
-            )
-            notices.append(Notice("uncovered_prompts", message))
-    return found
+def _paired(
+    offline: Scores, index: int, finest: int, mixes: Mapping[int, Mix], control: str, name: str
+) -> PairedScores:
+    """Scores for one column's types. Merging the finest keeps the performance effect the same."""
+    column, fine = f"prompt_{index}", f"prompt_{finest}"
+    groups = offline.frame.select(fine=fine, coarse=column).unique(maintain_order=True)
+    nested = index != finest and groups["fine"].is_unique().all()
+    paired = pair_scores(offline.frame, fine if nested else column, control, name)
+    asked = [k for k, share in mixes[finest if nested else index].shares.items() if share]
+    if not any(prompt in paired.prompts for prompt in asked):
+        raise InputError(
+            f"{offline.name}: the types scored for both {control!r} and {name!r} "
+            f"({listing(paired.prompts, 5) or 'none'}) are not those of the mix "
+            f"({listing(asked, 5)}). Sort prompts in the same way in both."
+        )
+    return paired.merged(dict(groups.rows()), mixes[finest].shares) if nested else paired
+
+
+def _uncovered(screening: Screening, control: str, name: str) -> list[Notice]:
+    lacking = [
+        k for k, share in screening.mix.items() if share and k not in screening.control_scores
+    ]
+    message = (
+        f"{screening.uncovered:.1%} of the mix ({listing(lacking, 5)}) lacks scores for {name} or "
+        f"{control}. The figures assume no difference there, and the verdict assumes the worst "
+        "that the scores' scale allows. Score those types."
+    )
+    return [Notice("uncovered_prompts", message)] if lacking else []
 
 
 def _screen_scenario(

@@ -56,6 +56,9 @@ class SweepResult(SweepSummary, Shown):
 
         return sweep_text(self, self.folder)
 
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
 
 def sweep(
     scenario: ScenarioSource,

@@ -59,10 +59,11 @@ def long_runs(solver: Solver, question: Question, values: Floats) -> dict[str, L
                 isinstance(segment.sensitivity, Beta) for segment in scenario.users.values()
             ):
                 said += ", by numerical integration over sensitivities"
-            performance, composition = (
-                round(float(split.headline[part, model].value[0]), 12) + 0.0
-                for part in ("performance", "composition")
+            parts = (
+                split.headline[part, model].value[0] for part in ("performance", "composition")
             )
+            rounding = 1e-12 * np.abs(split.score[pair]).max()
+            performance, composition = (float(v) if abs(v) > rounding else 0.0 for v in parts)
             limits[name] = LongRun(said + ".", performance + composition, performance, composition)
     return limits
 

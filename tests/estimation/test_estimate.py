@@ -302,3 +302,54 @@ def test_public_logs(public_data, file, control, treatment, expected, se, imbala
     warned = [n.message for n in result.warnings if n.code == "first_turn_imbalance"]
     assert any(message.startswith(treatment) for message in warned) == imbalanced
     assert imbalanced or own.shift.noise == pytest.approx(0.21, abs=0.015)
+
+
+def test_a_missing_score_is_not_a_zero_in_totals():
+    rng, user = np.random.default_rng(12), np.repeat(np.arange(4000), 4)
+    score = (rng.random(16_000) < np.where(user % 2, 0.8, 0.7)).astype(float)
+    score[(user % 2 == 1) & (rng.random(16_000) < 0.3)] = np.nan
+    model = np.where(user % 2, "new", "control")
+    log = pl.DataFrame({"user_id": user, "model": model, "prompt": "a", "score": score})
+    own = simulator.estimate(log).comparisons["new"]
+    # The few users without any score count in one n/(n − 1) and not in the other.
+    total, expected = own.total_per_user, (4 * own.induced.value, 4 * own.induced.se)
+    assert (total.value, total.se) == pytest.approx(expected, rel=1 / 2000)
+    assert abs(total.value - 0.4) < 4 * total.se
+
+
+def test_one_arms_wild_score_leaves_other_comparisons_alone():
+    log = random_log(13)
+    wild = log.head(2).with_columns(pl.col("user_id") + 999, model=pl.lit("x"), score=9.2e18)
+    plain, other = (simulator.estimate(rows).comparisons["new"] for rows in (log, log.vstack(wild)))
+    assert vars(other.induced) == pytest.approx(vars(plain.induced))
+
+
+@pytest.mark.parametrize(("low", "step"), [(1e7, 1), (0, 1e80), (0, 1e-14)])
+def test_results_follow_the_scale_of_the_scores(low, step, tmp_path):
+    scores = {"unusable": low, "generic": low + step, "excellent": low + step}
+    settings = {f"responses.{name}.usable": score for name, score in scores.items()}
+    run = simulator.run("email-reversal", set=settings, out=tmp_path, log=False)
+    for result in (run.estimate, run.truth):
+        own = result.comparisons["m1"]
+        assert own.reversal
+        assert own.induced.se / step == pytest.approx(0.003732, rel=0.02)
+        assert result.models["m0"].turns_per_user.value == pytest.approx(1.9, abs=0.012)
+    assert own.long_run.induced / step == pytest.approx(-1 / 18, rel=1e-6)
+
+
+@pytest.mark.parametrize("turns", [110, 150])
+def test_performance_keeps_its_error_under_explosive_feedback(turns, tmp_path):
+    settings = {"users.everyone.sensitivity": 1.5, "design.turns": turns, "design.users": 1000}
+    run = simulator.run("linear-feedback", set=settings, out=tmp_path, log=False)
+    own = run.estimate.comparisons["m1"].performance
+    assert own.se == pytest.approx((2 / 500 / turns) ** 0.5, rel=0.15)
+    assert abs(own.value - 0.2) < 4 * own.se
+
+
+def test_a_linear_run_ignores_no_argument(tmp_path):
+    simulator.run("linear-feedback", set={"design.users": 400}, out=tmp_path, batch_size=100)
+    assert codes(simulator.estimate(tmp_path, split="m0=9,m1=1")) == ["sample_ratio_mismatch"]
+    with pytest.raises(simulator.InputError, match="read whole"):
+        simulator.estimate(tmp_path / "turns" / "part-000000.parquet")
+    with pytest.raises(simulator.InputError, match="no column flags"):
+        simulator.estimate(tmp_path, model="segment")

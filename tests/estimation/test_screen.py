@@ -162,3 +162,20 @@ def test_finer_types_can_overturn_a_coarse_verdict():
     verdicts = {column: own["new"].verdict for column, own in result.by_column.items()}
     assert list(verdicts.items()) == [("area", "must_agree"), ("task", "run_live_test")]
     assert result.comparisons["new"].tipping_shift == pytest.approx(0.1 / 0.6)
+
+
+def test_users_may_move_to_a_type_that_only_the_candidate_was_scored_on():
+    scores = per_type({"a": 0.8, "b": 0.8}, {"a": 0.9, "b": 0.9, "c": 0.1})
+    own = simulator.screen(mix={"a": 0.5, "b": 0.5}, scores=scores, shift=0.3).comparisons["new"]
+    assert (own.range, own.tipping_shift, own.certain_shift) == pytest.approx((0.8, 0.125, 0.125))
+    assert (own.verdict, own.tipping_mix["c"]) == ("run_live_test", pytest.approx(0.125))
+
+
+def test_merging_types_keeps_the_performance_effect():
+    kinds = pl.DataFrame({"area": ["A", "A", "B"], "task": ["a1", "a2", "b"]})
+    scores = pl.concat([kinds] * 2).with_columns(
+        model=pl.Series(["control"] * 3 + ["new"] * 3), score=pl.Series([0.5] * 3 + [0.4, 0.9, 0.6])
+    )
+    mix = kinds.with_columns(share=pl.Series([0.85, 0.05, 0.1]))
+    levels = simulator.screen(mix=mix, scores=scores, prompt=["area", "task"]).by_column
+    assert [own["new"].performance.value for own in levels.values()] == pytest.approx([-0.055] * 2)

@@ -186,7 +186,7 @@ def test_a_response_column_of_free_text_is_ignored_unless_named():
         pass
 
 
-@pytest.mark.parametrize(("other", "warned"), [("variant", True), ("country", False)])
+@pytest.mark.parametrize(("other", "warned"), [("test_group", True), ("country", False)])
 def test_a_log_without_a_model_column_can_be_one_models(other, warned):
     frame = pl.DataFrame({"user_id": [1, 2], "prompt": "a", "score": [0, 1], other: ["x", "y"]})
     with open_log(frame, only_model="prod") as log:

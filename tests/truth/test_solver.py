@@ -94,3 +94,9 @@ def test_a_scenario_too_large_to_solve_is_refused_at_once():
     huge = {"design.turns": 10_000, "design.episodes": 10, "users.*.sensitivity": {"beta": [2, 2]}}
     with pytest.raises(simulator.InputError, match="too large to solve exactly"):
         simulator.exact("email-reversal", set=huge | {"analysis.weighting": "user"})
+
+
+def test_mixes_sum_to_one_when_late_turns_are_all_but_empty():
+    truth = simulator.exact("email-reversal", set={"design.turns": 1500})
+    assert [sum(model.mix.values()) for model in truth.models.values()] == pytest.approx([1, 1])
+    assert "thin_turns" in [notice.code for notice in truth.warnings]

@@ -4,7 +4,7 @@ from typer import Option
 
 import simulator
 from simulator.cli import options
-from simulator.cli.output import show
+from simulator.cli.output import presenter
 
 
 def run(
@@ -28,9 +28,13 @@ def run(
     ] = None,
     scheduler: options.Scheduler = None,
     force: options.Force = False,
+    report: options.Report = None,
+    figures: options.Figures = None,
+    figure_format: options.FigureFormat = "svg",
     json: options.Json = False,
 ) -> None:
     """Simulate a scenario, record it, and show its estimates beside the truth."""
+    show = presenter(report, figures, figure_format)
     result = simulator.run(
         scenario,
         set=set or (),

@@ -32,7 +32,12 @@ def screen(
         list[str] | None,
         Option(metavar="COLUMN", help="The prompt's type. Default: prompt. Repeatable."),
     ] = None,
-    share: Annotated[str | None, Option(metavar="COLUMN", help="In --mix. Default: share.")] = None,
+    metric: Annotated[
+        str | None, Option(metavar="COLUMN", help="The score. Default: score.")
+    ] = None,
+    share: Annotated[
+        str | None, Option(metavar="COLUMN", help="Shares or counts. Default: share.")
+    ] = None,
     missing: options.Missing = None,
     drop_duplicates: options.DropDuplicates = False,
     assignments: options.Assignments = None,
@@ -66,6 +71,7 @@ def screen(
         turn=turn,
         time=time,
         prompt=prompt,
+        metric=metric,
         share=share,
         missing=missing or (),
         drop_duplicates=drop_duplicates,

@@ -4,7 +4,7 @@ from typer import Option
 
 import simulator
 from simulator.cli import options
-from simulator.cli.output import show
+from simulator.cli.output import presenter
 
 
 def sweep(
@@ -40,9 +40,13 @@ def sweep(
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     force: options.Force = False,
+    report: options.Report = None,
+    figures: options.Figures = None,
+    figure_format: options.FigureFormat = "svg",
     json: options.Json = False,
 ) -> None:
     """Vary values of a scenario, and find where the ranking of its models flips."""
+    show = presenter(report, figures, figure_format)
     result = simulator.sweep(
         scenario,
         vary or (),

@@ -52,12 +52,12 @@ class CompiledEngine:
         self._key = _key(Stream(scenario.seed, replicate))
         self._entry = _wheel(tables.split), _wheel(tables.shares), _wheel(tables.first_state)
         habit, reaction = tables.habit[:, :, :, None], tables.reaction
-        silent = ~reaction.any(-1, keepdims=True)
-        choices = np.concatenate([np.where(silent, habit, reaction), habit], axis=3)
+        silent = reaction.sum(-1) == 0
+        choices = np.concatenate([np.where(silent[..., None], habit, reaction), habit], axis=3)
         moves, index = _distinct_rows(choices.reshape(-1, choices.shape[-1]))
         if tables.drift.shape[-1] > 1:
             # Which habit follows a reaction without a `next` depends on the state that it leads to.
-            index.reshape(choices.shape[:-1])[..., :-1][silent[..., 0]] = -1
+            index.reshape(choices.shape[:-1])[..., :-1][silent] = -1
         self._rules = kernel.Dynamics(
             episodes=scenario.design.episodes,
             turns=scenario.design.turns,

@@ -18,7 +18,7 @@ from simulator.reporting.exhibits import (
     Rows,
     table,
 )
-from simulator.reporting.findings import _called, _verdict, findings, run_findings
+from simulator.reporting.findings import called_sign, findings, run_findings, verdict
 from simulator.reporting.layout import number, percent
 from simulator.reporting.pages import breakdowns, mixes, steps
 from simulator.reporting.pages.reading import FIGURES, Getter, Reading, brief, figures
@@ -79,22 +79,22 @@ def _headline(result: Result) -> str:
     if not result.comparisons:
         return "There is nothing to compare"
     if len(result.comparisons) > 1:
-        signs = [_called(own.induced, result.exact) for own in result.comparisons.values()]
+        signs = [called_sign(own.induced, result.exact) for own in result.comparisons.values()]
         tie = "level" if result.exact else "too close to call"
         counts = {"ahead": signs.count(1), "behind": signs.count(-1), tie: signs.count(0)}
         said = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
         return f"{len(signs)} models against {brief(result.control)} in the A/B test: {said}"
     ((name, own),) = result.comparisons.items()
     short = replace(result, control=brief(result.control))
-    live = f"A/B test {_verdict(short, brief(name), own.induced)}"
-    sign = _called(own.induced, result.exact)
-    offline = [_called(effect, result.exact) for effect in own.benchmarks.values()]
+    live = f"A/B test {verdict(short, brief(name), own.induced)}"
+    sign = called_sign(own.induced, result.exact)
+    offline = [called_sign(effect, result.exact) for effect in own.benchmarks.values()]
     for effect, called in zip(own.benchmarks.values(), offline, strict=True):
         if called != sign:
             which = "The benchmark" if len(offline) == 1 else "One offline evaluation"
-            return f"{which} {_verdict(short, brief(name), effect)}, but the {live}"
+            return f"{which} {verdict(short, brief(name), effect)}, but the {live}"
     if own.reversal:
-        return f"A replay {_verdict(short, brief(name), own.performance)}, but the {live}"
+        return f"A replay {verdict(short, brief(name), own.performance)}, but the {live}"
     if offline and sign:
         return f"Offline and live agree: the {live}"
     return f"The {live}"
@@ -104,7 +104,7 @@ def _flawed_headline(clean: Result, flawed: Result) -> str:
     if len(clean.comparisons) == 1 and clean.comparisons.keys() == flawed.comparisons.keys():
         (name,), short = clean.comparisons, replace(clean, control=brief(clean.control))
         real, seen = (
-            _verdict(short, brief(name), r.comparisons[name].induced) for r in (clean, flawed)
+            verdict(short, brief(name), r.comparisons[name].induced) for r in (clean, flawed)
         )
         if real != seen:
             return f"The A/B test {real}, but with flaws in its log it {seen}"

@@ -27,7 +27,7 @@ from simulator.reporting.layout import interval, number, spread_out
 from simulator.reporting.pages.reading import brief
 from simulator.reporting.pages.steps import VARIANCE, curve
 from simulator.reporting.pages.swept import Swept
-from simulator.reporting.sweep_text import _value, _where, sweep_findings
+from simulator.reporting.sweep_text import sweep_findings, value_text, where_text
 from simulator.summaries.sweep import Point, SweepSummary
 
 _MOST_SLICES = 4
@@ -117,7 +117,7 @@ def _headline(summary: SweepSummary) -> str:
     if len(summary.tipping_points) == 1:
         (point,) = summary.tipping_points
         about = "" if point.found == "root" else "about "
-        return f"The winner changes at {about}{point.path} = {_value(point.value, 4)}"
+        return f"The winner changes at {about}{point.path} = {value_text(point.value, 4)}"
     if len(summary.comparisons) != 1:
         return (
             f"{len(summary.comparisons)} models against the control, at {summary.points:,} points"
@@ -130,7 +130,7 @@ def _headline(summary: SweepSummary) -> str:
 
 def _numbers(summary: SweepSummary) -> Table:
     cells = (
-        [name, *(_value(row.at.get(path)) for path in summary.paths)]
+        [name, *(value_text(row.at.get(path)) for path in summary.paths)]
         + [number(row.induced.value, signed=True), interval(row.induced)]
         + [number(x, True) for x in (row.true_induced, row.flawed_induced, row.performance)]
         + [number(row.composition, signed=True), "yes" * row.reversal]
@@ -183,9 +183,11 @@ def _curves(sweep: _Sweep) -> Exhibit:
                     keys.append(key)
         tips = [t.value for t in summary.tipping_points if t.path == along and t.at == held]
         if tips:
-            said = f" at {_value(tips[0], 4)}" if len(summary.tipping_points) == 1 else ""
+            said = f" at {value_text(tips[0], 4)}" if len(summary.tipping_points) == 1 else ""
             keys.append(Key(f"tipping point{said}", INK, "rule"))
-        panels.append(Curves(title=_where(held), x=x, y=sweep.effect, series=series, x_rules=tips))
+        panels.append(
+            Curves(title=where_text(held), x=x, y=sweep.effect, series=series, x_rules=tips)
+        )
     bands = " Bands are 95% intervals." if summary.method == "simulate" else ""
     return Exhibit(
         "curves",
@@ -286,7 +288,7 @@ def _variance(sweep: _Sweep) -> Iterator[Exhibit]:
     if summary.kind != "linear" or summary.layout != "grid" or _TURNS not in summary.paths:
         return
     lines = {
-        _where(held) or name: {
+        where_text(held) or name: {
             int(point.at[_TURNS]): value
             for point in line
             if point.model == name and (value := point.others.get("user_variance"))

@@ -36,7 +36,7 @@ def assign_roles(
     if control is not None and str(control) in set(log.labels.models) - set(logged):
         raise InputError(f"--only leaves out the control, {control!r}. Add --only for it too.")
     choices = [name for name in logged if name == control or name not in candidates] or logged
-    recorded = log.control if log.control in choices else None
+    asked, recorded = control, log.control if log.control in choices else None
     control = choose_control(log.name, choices, control, recorded)
     if scores is None:
         if candidates:
@@ -46,6 +46,11 @@ def assign_roles(
     scored = scores.frame["model"].unique(maintain_order=True).to_list()
     _check_among("--candidate", candidates, scored, scores.name)
     others = [name for name in scored if name != control]
+    if asked is None and not (log.names_models or control in scored) and len(others) > 1:
+        raise InputError(
+            f"{log.name}: it has no model column, and {scores.name} scores {listing(scored)}. "
+            "Say which model the log is of with --control."
+        )
     if control in candidates or not others:
         raise InputError(
             f"{scores.name}: there is no candidate but the control, {control!r}. Give another "
