@@ -7,6 +7,9 @@ import tempfile
 import time
 from dataclasses import dataclass
 
+# Every program is timed with its bytecode cached, as it is after an ordinary installation.
+_ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+
 
 @dataclass(frozen=True)
 class Timed:
@@ -26,7 +29,7 @@ def timed(*arguments, python=sys.executable, repeats=1):
 def _once(command):
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, cwd=folder)
+        process = subprocess.Popen(command, stdout=output, cwd=folder, env=_ENVIRONMENT)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         if status:

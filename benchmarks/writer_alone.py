@@ -9,13 +9,13 @@ from pathlib import Path
 
 from simulator.logs.parquet import write_parquet
 from simulator.scenario import load
-from simulator.studies.recorder import NEVER_NULL, turn_columns
+from simulator.studies.recorder import NEVER_NULL, clean_columns
 from simulator.studies.simulation import Simulation
 from simulator.studies.workers import count_workers, local_map
 
 simulation, batches = Simulation(load(sys.argv[1])), int(sys.argv[2])
 rows = simulation.simulate(next(simulation.batches())).rows
-columns = turn_columns(rows, simulation.labels())
+columns = clean_columns(simulation, rows)
 
 
 def write(part):

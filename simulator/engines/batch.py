@@ -1,5 +1,6 @@
 """What both engines return: some users, and every turn they took."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Protocol
@@ -30,6 +31,7 @@ class Batch:
     counts: Codes  # turns by model, segment, episode, turn, prompt and response
     state: Codes | None = None
     memory: Codes | None = None
+    squares: Sequence[Floats] = ()  # of a pilot's terms, by model
 
 
 def count_turns(scenario: DiscreteScenario, rows: Rows) -> Codes:

@@ -9,6 +9,7 @@ import numpy as np
 
 from simulator.effects.cautions import cautions
 from simulator.effects.counts import (
+    Terms,
     from_counts,
     headline_terms,
     later_half,
@@ -28,6 +29,7 @@ from simulator.logs.rows import Items
 from simulator.scenario.resolved import DiscreteScenario
 from simulator.scenario.tables import metric_values
 from simulator.studies.census import Census, counts_suffice, take_census
+from simulator.studies.pilot import corrected_squares
 from simulator.studies.simulation import Simulation
 from simulator.studies.workers import Map
 from simulator.truth import question_of
@@ -119,8 +121,8 @@ def _on_observed(simulation: Any, function: Callable[[Any], Any], rows: Any) -> 
     return function(observe(simulation.scenario, simulation.replicate, rows))
 
 
-def _square_sums(simulation: Simulation, terms: Any, centres: Any, users: range) -> Any:
-    return simulation.engine.square_sums(users, terms, centres)
+def _square_sums(simulation: Simulation, plan: Terms, users: range) -> Any:
+    return simulation.engine.square_sums(users, plan)
 
 
 def _from_counts(
@@ -132,8 +134,10 @@ def _from_counts(
     own, users = values[question.metric], census.users.sum(1)
     evidence = from_counts(question, census.counts.sum(1), own, users, SampleGauge, steps=detail)
     plan = headline_terms(evidence, own)
-    squaring = partial(_square_sums, simulation, plan.terms, plan.centres)
-    evidence = with_squares(evidence, plan, add_up(mapped(squaring, simulation.batches())))
+    squares = corrected_squares(simulation, census, plan) or add_up(
+        mapped(partial(_square_sums, simulation, plan), simulation.batches())
+    )
+    evidence = with_squares(evidence, plan, squares)
     result = describe(question, evidence, by_prompt=detail)
     if detail:
         result = with_breakdowns(

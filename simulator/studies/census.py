@@ -1,5 +1,6 @@
 """What is kept of each simulated batch, and added up over a run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,6 +52,7 @@ class Census:
     users: Any  # model, segment
     counts: Any  # `Batch.counts`, or `TurnMoments`
     kept: list[Rows | Paths]
+    squares: Sequence[Floats] = ()  # `Batch.squares`
     observed: int = 0  # rows written to the observed log
 
     def __iadd__(self, other: "Census") -> "Census":
@@ -58,6 +60,7 @@ class Census:
         self.users += other.users
         self.counts += other.counts
         self.kept += other.kept
+        self.squares = [a + b for a, b in zip(self.squares, other.squares, strict=True)]
         self.observed += other.observed
         return self
 
@@ -86,12 +89,12 @@ def census_of(simulation: Simulation, batch: Batch | LinearBatch, *, detail: boo
     users = np.bincount(place, minlength=arms[0] * arms[1]).reshape(arms)
     if isinstance(batch, LinearBatch):
         return Census(batch.rows.prompt.size, users, TurnMoments.of(batch.rows, arms[0]), kept)
-    return Census(len(batch.rows), users, batch.counts, kept)
+    return Census(len(batch.rows), users, batch.counts, kept, batch.squares)
 
 
 def take_census(simulation: Simulation, detail: bool, users: range) -> Census:
     """Simulate a batch without recording it."""
     if simulation.uses_mesa or not counts_suffice(simulation, detail=detail):
         return census_of(simulation, simulation.simulate(users), detail=detail)
-    counts = simulation.engine.count(users)
-    return Census(int(counts.sum()), counts[:, :, 0, 0].sum((2, 3)), counts, [])
+    counts, squares = simulation.engine.count(users, simulation.pilot)
+    return Census(int(counts.sum()), counts[:, :, 0, 0].sum((2, 3)), counts, [], squares)

@@ -52,12 +52,12 @@ class Recorder:
             columns["turns"] = self._linear_turns(batch, users)
         else:
             assert isinstance(scenario, DiscreteScenario)
-            columns["turns"] = turn_columns(batch.rows, simulation.labels())
+            columns["turns"] = clean_columns(simulation, batch.rows)
             if simulation.flawed:
                 seen = observe(scenario, simulation.replicate, batch.rows)
                 event = seen.user * scenario.design.steps + slots(scenario, seen) + 1
                 labels = simulation.labels(observed=True)
-                columns["observed"] = turn_columns(seen, labels) | {"event_id": event}
+                columns["observed"] = _columns(seen, labels) | {"event_id": event}
                 census.observed = len(seen)
             if self.hidden:
                 keys = {name: columns["turns"][name] for name in ("user_id", "episode", "turn")}
@@ -143,13 +143,25 @@ class Recorder:
         write_parquet(self.folder / "composition.parquet", keys | figures)
 
 
-def turn_columns(rows: Rows, labels: Labels) -> dict[str, Any]:
+def clean_columns(simulation: Simulation, rows: Rows) -> dict[str, Any]:
+    """A clean row's scores follow from its response, so they too can be written as codes."""
+    scenario, columns = simulation.scenario, _columns(rows, simulation.labels())
+    assert isinstance(scenario, DiscreteScenario) and rows.response is not None
+    responses = rows.response.astype(np.uint8).tobytes()
+    for metric, values in zip(scenario.metrics, metric_values(scenario), strict=True):
+        distinct, codes = np.unique(values, return_inverse=True)
+        recoded = responses.translate(bytes(codes.tolist()).ljust(256, b"\0"))
+        columns[metric] = Coded(np.frombuffer(recoded, np.uint8), distinct)
+    return columns
+
+
+def _columns(rows: Rows, labels: Labels) -> dict[str, Any]:
     columns = {
         "user_id": rows.user + 1,
         "model": Coded(rows.model, labels.models),
         "segment": Coded(rows.segment, labels.segments),
-        "episode": np.add(rows.episode, 1, dtype=np.int32),
-        "turn": np.add(rows.turn, 1, dtype=np.int32),
+        "episode": Coded(rows.episode, np.arange(1, labels.episodes + 1, dtype=np.int32)),
+        "turn": Coded(rows.turn, np.arange(1, labels.turns + 1, dtype=np.int32)),
         "prompt": Coded(rows.prompt, labels.prompts),
     }
     if rows.response is not None and rows.ending is not None:

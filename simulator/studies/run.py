@@ -18,6 +18,7 @@ from simulator.studies.analysis import analyse, estimate_replicate
 from simulator.studies.census import take_census
 from simulator.studies.outputs import default_folder
 from simulator.studies.own_agents import Agents, OwnAgents
+from simulator.studies.pilot import with_pilot
 from simulator.studies.progress import progress
 from simulator.studies.recorder import CONTENTS, Recorder
 from simulator.studies.shown import Shown
@@ -91,6 +92,7 @@ def run(
         worker_map(cores, scheduler, processes=simulation.uses_mesa) as mapped,
         claim(path, "run", settings, CONTENTS, force=force) as folder,
     ):
+        simulation = with_pilot(simulation)
         recorder = Recorder(simulation, path.resolve(), hidden)
         first_pass = recorder.record_batch if log else partial(take_census, simulation, True)
         counted = _watched(mapped, simulation, "Simulating", first_pass, simulation.batches())

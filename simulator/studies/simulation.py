@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from simulator.effects.counts import Terms
 from simulator.effects.results import Result
 from simulator.engines.batch import Batch, LinearBatch, count_turns
 from simulator.engines.calendar import on_calendar
@@ -34,6 +35,7 @@ class Simulation:
     engine_name: EngineName = "auto"
     agents: OwnAgents | None = None
     batch_size: int | None = None
+    pilot: Terms | None = None  # see pilot.py
 
     def __post_init__(self) -> None:
         design, names = self.scenario.design, ("auto", "compiled", "mesa")
@@ -113,12 +115,13 @@ class Simulation:
         scenario = self.scenario
         if isinstance(scenario, LinearScenario):
             return self.engine.simulate(users)
-        batch: Batch = self.engine.simulate(users, hidden)
+        piloted = () if self.pilot is None else (self.pilot,)
+        batch: Batch = self.engine.simulate(users, hidden, *piloted)
         if scenario.calendar is None:
             return batch
         rows, kept = on_calendar(scenario, self.replicate, users, batch.rows)
         state, memory = (None if c is None else c[kept] for c in (batch.state, batch.memory))
-        return Batch(batch.users, rows, count_turns(scenario, rows), state, memory)
+        return Batch(batch.users, rows, count_turns(scenario, rows), state, memory, batch.squares)
 
     def truth(self, advice: str, *, detail: bool = True) -> tuple[Result | None, list[Notice]]:
         """The exact truth, or else a warning that says why there is none and ends in `advice`."""

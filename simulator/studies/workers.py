@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, Protocol
 
+import numpy as np
+
 from simulator.messages import InputError
 
 MOST_WORKERS = 1_024
@@ -47,6 +49,8 @@ def in_order(
 @contextmanager
 def local_map(workers: int, *, processes: bool = False) -> Iterator[Map]:
     """Threads suit the kernel, which releases the GIL; Python-bound work needs processes."""
+    # Freeing one large block teaches glibc to keep batches' memory, rather than fault it in anew.
+    np.empty(30_000_000, np.uint8)
     if workers == 1:
         yield map
         return

@@ -9,10 +9,10 @@ import sys
 import time
 
 import polars as pl
-import pyarrow.parquet as pq
 import pytest
 
 import simulator
+from simulator.logs import parquet
 from simulator.logs.folders import claim
 
 SMALL = {"design.users": 600}
@@ -93,16 +93,15 @@ def test_a_second_command_is_turned_away(cli):
 @pytest.mark.parametrize("writes", [0, 5, 12, 14])
 def test_a_full_disk_leaves_whole_files_and_resumes(tmp_path, monkeypatch, writes):
     run(tmp_path / "whole")
-    real, calls = pq.write_table, iter(range(100))
+    real, calls = parquet._Column.write, iter(range(100))
 
-    def filling(table, file, **options):
-        if next(calls) < writes:
-            return real(table, file, **options)
-        file.write(b"PAR1")
+    def filling(column, file):
+        if file.tell() > len(b"PAR1") or next(calls) < writes:
+            return real(column, file)
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(pq, "write_table", filling)
+        patch.setattr(parquet._Column, "write", filling)
         run(tmp_path / "cut", workers=1)
     assert len([pl.read_parquet(path) for path in tmp_path.glob("cut/**/*.parquet")]) == writes
     with pytest.raises(simulator.InputError, match="unfinished"):

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import simulator
-from simulator.studies import census
+from simulator.studies import census, pilot
 from tests.generated import discrete_scenario
 
 SMALL = {"design.users": 500}
@@ -187,3 +187,25 @@ def test_names_cannot_drive_the_terminal_or_choose_the_folder(tmp_path, monkeypa
     assert not set(str(simulator.estimate(log))) & {"\x1b", "\x07"}
     result = simulator.run("email-reversal", set=SMALL | {"name": "../../elsewhere"})
     assert result.folder.resolve().parent == tmp_path.resolve() / "outputs"
+
+
+@pytest.mark.parametrize(
+    ("settings", "spared"),
+    [
+        ({}, True),
+        ({"analysis.weighting": "pooled", "users.writers.sensitivity": 0.6}, True),
+        # The pilot all but misses m1's few difficult prompts, so its terms will not do.
+        ({"models.m1.quality.routine.excellent": 1e-5}, False),
+    ],
+)
+def test_a_pilots_terms_give_the_second_passs_errors(settings, spared, tmp_path, monkeypatch):
+    monkeypatch.setattr(census, "ROWS_KEPT", 0)
+    settings = settings | {"design.users": 1_200_000}
+    quick = simulator.run("email-reversal", set=settings, out=tmp_path / "a", log=False).estimate
+    monkeypatch.setattr(pilot, "FEWEST_USERS", 10**9)
+    full = simulator.run("email-reversal", set=settings, out=tmp_path / "b", log=False).estimate
+    assert (quick != full) == spared
+    for effect in ("induced", "performance", "composition", "total_per_user", "turns_per_user"):
+        one, other = (getattr(own.comparisons["m1"], effect) for own in (quick, full))
+        assert one.value == other.value
+        assert one.se == pytest.approx(other.se, rel=5e-4)

@@ -1,9 +1,12 @@
 """Packs a scenario for the kernel, and unpacks what comes back."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from simulator.draws import Purpose, Stream, beta_quantiles, choose_by_row, normals, uniform
+from simulator.effects.counts import Terms
 from simulator.engines.batch import Batch, LinearBatch, Users
 from simulator.engines.compiled import kernel
 from simulator.logs.rows import Codes, Floats, Paths, Rows
@@ -17,7 +20,7 @@ _NO_COLUMNS = np.empty((0, 0), np.int16)
 _NO_SINKS = kernel.Sinks(
     counts=np.empty(0, np.int64),
     terms=np.empty((0, 0)),
-    groups=np.empty(0, np.int64),
+    terms_a_model=0,
     sums=np.empty((0, 0)),
     turns=np.empty((0, 0), np.int64),
 )
@@ -100,54 +103,61 @@ class CompiledEngine:
             (*arms, rules.episodes, rules.turns, rules.prompts, rules.responses), np.int64
         )
 
-    def count(self, users: range) -> NDArray[np.int64]:
-        """Turns by model, segment, episode, turn, prompt and response, without making rows."""
+    def _play(
+        self,
+        crowd: kernel.Crowd,
+        sinks: kernel.Sinks,
+        plan: Terms | None,
+        columns: Any = _NO_COLUMNS,
+    ) -> tuple[Codes, list[Floats]]:
+        """Each user's number of turns, and `square_sums` if there is a plan."""
+        if plan is None:
+            return kernel.simulate(self._key, self._rules, crowd, sinks, columns)[0], []
+        models, groups = len(plan.terms), -(-max(map(len, plan.terms)) // 4)
+        packed = np.zeros((models, 4 * groups, plan.terms[0][0].size))
+        centres = np.zeros((models, 4 * groups + 1))
+        shown = [[*range(len(own)), -1] for own in plan.terms]
+        for model, own in enumerate(plan.terms):
+            packed[model, : len(own)] = own.reshape(len(own), -1)
+            centres[model, shown[model]] = plan.centres[model]
+        by_group = packed.reshape(models, groups, 4, -1).transpose(1, 0, 3, 2)
+        sinks = sinks._replace(
+            terms=np.ascontiguousarray(by_group).reshape(groups, -1),
+            terms_a_model=packed.shape[2],
+            sums=np.empty((4 * groups, kernel.BLOCK)),
+        )
+        taken, _, sums = kernel.simulate(self._key, self._rules, crowd, sinks, columns)
+        squares = kernel.square(crowd.model, sums, taken, centres)
+        return taken, [squares[model, places] for model, places in enumerate(shown)]
+
+    def count(self, users: range, plan: Terms | None = None) -> tuple[Codes, list[Floats]]:
+        """`Batch.counts` and `Batch.squares`, without making rows."""
         counts = self._empty_counts()
         sinks = _NO_SINKS._replace(counts=counts.reshape(-1))
-        kernel.simulate(self._key, self._rules, self._enrol(users), sinks, _NO_COLUMNS)
-        return counts
+        return counts, self._play(self._enrol(users), sinks, plan)[1]
 
-    def simulate(self, users: range, hidden: bool = False) -> Batch:
+    def simulate(self, users: range, hidden: bool = False, plan: Terms | None = None) -> Batch:
         crowd, counts, steps = self._enrol(users), self._empty_counts(), self.scenario.design.steps
         # An odd width keeps users' turns from landing on the same few cache lines.
         turns = np.empty((min(kernel.BLOCK, _MOST_RECORDS // steps), steps | 1), np.int64)
         sinks = _NO_SINKS._replace(counts=counts.reshape(-1), turns=turns)
         columns = np.empty((len(_COLUMNS) + 2 * hidden, len(users) * steps), np.int16)
-        taken, *_ = kernel.simulate(self._key, self._rules, crowd, sinks, columns)
+        taken, squares = self._play(crowd, sinks, plan, columns)
         columns = columns[:, : taken.sum()]
         people = _people(users, crowd.model, crowd.segment, crowd.sensitivity)
         rows = Rows(
-            user=people.number.repeat(taken),
-            model=people.model.repeat(taken),
-            segment=people.segment.repeat(taken),
+            user=kernel.repeat(people.number, taken),
+            model=kernel.repeat(people.model, taken),
+            segment=kernel.repeat(people.segment, taken),
             scores=kernel.look_up(self.tables.values, np.ascontiguousarray(columns[1])),
             **dict(zip(_COLUMNS, columns, strict=False)),
         )
-        return Batch(people, rows, counts, *columns[len(_COLUMNS) :])
+        state, memory = columns[len(_COLUMNS) :] if hidden else (None, None)
+        return Batch(people, rows, counts, state, memory, squares)
 
-    def square_sums(self, users: range, terms: list[Floats], centres: list[Floats]) -> list[Floats]:
-        """For each model, Σ over users of (Σ over their rows of a term − its centre)².
-
-        `terms` is by term, turn (or one for all turns), prompt and response. Each model's
-        `centres` and result have one more entry than it has terms, for the number of rows.
-        """
-        groups = np.array([-(-len(own) // 4) for own in terms])
-        packed = np.zeros((len(terms), 4 * groups.max(), terms[0][0].size))
-        middle = np.zeros((len(terms), 4 * groups.max() + 1))
-        shown = [[*range(len(own)), -1] for own in terms]
-        for model, own in enumerate(terms):
-            packed[model, : len(own)] = own.reshape(len(own), -1)
-            middle[model, shown[model]] = centres[model]
-        by_group = packed.reshape(len(terms), groups.max(), 4, -1).transpose(1, 0, 3, 2)
-        sinks = _NO_SINKS._replace(
-            terms=np.ascontiguousarray(by_group).reshape(groups.max(), -1),
-            groups=groups,
-            sums=np.empty((groups.max(), 4 * kernel.BLOCK)),
-        )
-        crowd = self._enrol(users)
-        taken, _, sums = kernel.simulate(self._key, self._rules, crowd, sinks, _NO_COLUMNS)
-        squares = kernel.square(crowd.model, sums.reshape(-1, len(users)), taken, middle)
-        return [squares[model, places] for model, places in enumerate(shown)]
+    def square_sums(self, users: range, plan: Terms) -> list[Floats]:
+        """For each model and term, Σ over users of (Σ over their rows of it − its centre)²."""
+        return self._play(self._enrol(users), _NO_SINKS, plan)[1]
 
     def answer_offline(
         self, stream: Stream, model: int, persona: int | None, history: int, prompts: Codes
@@ -163,7 +173,7 @@ class CompiledEngine:
             rules = self._rules._replace(episodes=history)
             _, memory, _ = kernel.simulate(key, rules, puppets, _NO_SINKS, _NO_COLUMNS)
         quality = self.tables.quality[model, -1 if persona is None else persona]
-        rows = memory * self._rules.prompts + prompts
+        rows = memory.astype(np.intp) * self._rules.prompts + prompts
         draws = stream.item_draws(len(prompts))[1]
         return choose_by_row(quality.reshape(-1, self._rules.responses), rows, draws)
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from simulator.draws import KEY_STEPS, MULTIPLIERS, WORD, Purpose
 from simulator.engines.compiled.jit import compiled, inlined, loop
-from simulator.logs.rows import HIT_LIMIT, QUITTED
+from simulator.logs.rows import HIT_LIMIT, LEFT, QUITTED
 
 Array = NDArray[Any]
 
@@ -31,7 +31,7 @@ _MIXED = 1 << 15
 # A block is one array, with each field at a fixed offset: the compiler can then see that fields
 # never overlap. A user's own fields move with them as those still talking close ranks.
 BLOCK = 496
-_FIELDS = np.arange(21) * BLOCK
+_FIELDS = np.arange(21, dtype=np.uint64) * BLOCK
 USER, MODEL, SEGMENT, BELOW, ALWAYS, STATE, MEMORY, PROMPT, ENDING, TAKEN = _FIELDS[:10]
 W0, W1, W2, W3, ROW, ENTRY, DRAWN, RESPONSE, REACTS, HIDDEN, BLOCK_SIZE = _FIELDS[10:]
 
@@ -79,8 +79,8 @@ class Sinks(NamedTuple):
 
     counts: Array  # (model, segment, episode, turn, prompt, response)
     terms: Array  # group, (model, turn or one for all, prompt, response, one of 4 terms)
-    groups: Array  # model: how many groups of terms it has
-    sums: Array  # group, (user in the block, one of 4 terms)
+    terms_a_model: int
+    sums: Array  # (group, one of 4 terms), place in the block
     turns: Array  # user in the block, turn taken: the packed record
 
 
@@ -109,12 +109,25 @@ def build_wheel(chances: Array, bits: int) -> Wheel:
 
 
 @inlined
+def _places(count: int) -> Any:
+    # Unsigned, so that indexing needs no check for a negative number.
+    return range(uint64(count))
+
+
+@inlined
+def _next_entries(block: Array, i: int) -> Any:
+    """Eight at once: a store to an address that is still being loaded holds up later loads."""
+    e = block[ENTRY + uint64(i) :]
+    return e[0], e[1], e[2], e[3], e[4], e[5], e[6], e[7]
+
+
+@inlined
 def _spin(wheel: Wheel, block: Array, count: int, word: int, into: int) -> None:
     """Draw from the distribution in ROW, with the field `word`, into another field."""
     last, guide, scale = wheel.last, wheel.guide, uint64(1) << uint64(wheel.bits)
-    for i in range(count):
+    for i in _places(count):
         block[ENTRY + i] = block[ROW + i] * scale + (block[word + i] * scale >> uint64(32))
-    for i in range(count):
+    for i in _places(count):
         outcome = uint64(guide[block[ENTRY + i]])
         if outcome >= uint64(_MIXED):
             outcome -= uint64(_MIXED)
@@ -144,7 +157,7 @@ def _philox(key: Array, purpose: int, step: int, first: int, block: Array, count
     """Fill W0 to W3. `key` holds the seed's two words, the population's tag and the replicate."""
     low, high = uint64(key[0]), uint64(key[1])
     tag, replicate = uint64(key[2] | purpose), uint64(key[3])
-    for i in range(count):
+    for i in _places(count):
         counter = uint64(first + block[USER + i]), uint64(step), tag, replicate, low, high
         a, b, c, d, _, _ = _five_rounds(_five_rounds(counter))
         block[W0 + i], block[W1 + i], block[W2 + i], block[W3 + i] = a, b, c, d
@@ -153,7 +166,7 @@ def _philox(key: Array, purpose: int, step: int, first: int, block: Array, count
 @compiled
 def _new_block() -> Array:
     block = np.zeros(BLOCK_SIZE, uint32)
-    for i in range(BLOCK):
+    for i in _places(BLOCK):
         block[USER + i] = i
     return block
 
@@ -165,16 +178,16 @@ def enrol(key: Array, first: int, count: int, split: Wheel, shares: Wheel, state
     for start in range(0, count, BLOCK):
         size = min(BLOCK, count - start)
         _philox(key, _ENROL, _ZERO, first + start, block, size)
-        for i in range(size):
+        for i in _places(size):
             block[ROW + i] = 0
         _spin(split, block, size, W0, MODEL)
         _spin(shares, block, size, W1, SEGMENT)
-        for i in range(size):
+        for i in _places(size):
             block[ROW + i] = block[SEGMENT + i]
         _spin(states, block, size, W3, STATE)
         for line, field in enumerate((MODEL, SEGMENT, STATE, W2)):
-            for i in range(size):
-                drawn[line, start + i] = block[field + i]
+            for i in _places(size):
+                drawn[line, uint64(start) + i] = block[field + i]
     return drawn
 
 
@@ -182,8 +195,8 @@ def enrol(key: Array, first: int, count: int, split: Wheel, shares: Wheel, state
 def _play(key: Array, rules: Dynamics, crowd: Crowd, start: int, size: int, sinks: Sinks) -> Array:
     """Every episode of a block of users. Returns the block, with the users in some new order."""
     block, first = _new_block(), crowd.first + start
-    for i in range(size):
-        user = uint64(start + i)
+    for i in _places(size):
+        user = uint64(start) + i
         block[MODEL + i], block[SEGMENT + i] = crowd.model[user], crowd.segment[user]
         below = int64(np.ceil(crowd.sensitivity[user] * WORD - 0.5))
         block[STATE + i], block[BELOW + i], block[ALWAYS + i] = (
@@ -193,7 +206,7 @@ def _play(key: Array, rules: Dynamics, crowd: Crowd, start: int, size: int, sink
         )
     remaining = size
     for episode in range(rules.episodes):
-        count = remaining = _close_ranks(block, remaining, _ZERO + QUITTED) if episode else size
+        count = remaining = _close_ranks(block, remaining, _ZERO + QUITTED, sinks.sums)
         _philox(key, _EPISODE, episode << 16, first, block, count)
         _open_episode(rules, block, count, episode)
         for turn in range(rules.turns):
@@ -209,19 +222,25 @@ def _play(key: Array, rules: Dynamics, crowd: Crowd, start: int, size: int, sink
             if sinks.turns.size:
                 _record(rules, block, count, episode, turn, sinks.turns)
             _move(rules, block, count)
-            count = _close_ranks(block, count, _ZERO + 1)
+            count = _close_ranks(block, count, _ZERO + LEFT, sinks.sums)
     return block
 
 
 @loop
-def _close_ranks(block: Array, count: int, ending: int) -> Any:
+def _close_ranks(block: Array, count: int, ending: int, sums: Array) -> Any:
     """Swap users with this ending or a later one to the back. Returns how many are left."""
-    for i in range(count - 1, -1, -1):
-        if block[uint64(ENDING + i)] >= ending:
+    for place in range(count - 1, -1, -1):
+        here = uint64(place)
+        if block[ENDING + here] >= ending:
             count -= 1
-            for field in range(0, W0, BLOCK):
-                here, there = uint64(field + i), uint64(field + count)
-                block[here], block[there] = block[there], block[here]
+            there = uint64(count)
+            for field in range(USER, W0, uint64(BLOCK)):
+                block[field + here], block[field + there] = (
+                    block[field + there],
+                    block[field + here],
+                )
+            for term in range(len(sums)):
+                sums[term, here], sums[term, there] = sums[term, there], sums[term, here]
     return count
 
 
@@ -240,17 +259,17 @@ def _asked(rules: Dynamics, block: Array, i: int) -> Any:
 @loop
 def _open_episode(rules: Dynamics, block: Array, count: int, episode: int) -> None:
     if rules.states > 1 and episode > 0:
-        for i in range(count):
+        for i in _places(count):
             block[ROW + i] = _mind(rules, block, i)
         _spin(rules.drift, block, count, W0, STATE)
-    for i in range(count):
+    for i in _places(count):
         block[ROW + i] = _mind(rules, block, i)
     _spin(rules.opening, block, count, W1, PROMPT)
 
 
 @loop
 def _answer(rules: Dynamics, block: Array, count: int) -> None:
-    for i in range(count):
+    for i in _places(count):
         block[ROW + i] = _asked(rules, block, i)
         block[HIDDEN + i] = block[STATE + i] | block[MEMORY + i] << (_PACKING[6] - _PACKING[5])
     _spin(rules.quality, block, count, W0, RESPONSE)
@@ -258,7 +277,7 @@ def _answer(rules: Dynamics, block: Array, count: int) -> None:
 
 @loop
 def _remember(rules: Dynamics, block: Array, count: int) -> None:
-    for i in range(count):
+    for i in _places(count):
         block[ROW + i] = _asked(rules, block, i) * rules.responses + block[RESPONSE + i]
     _spin(rules.remember, block, count, W0, MEMORY)
 
@@ -267,7 +286,7 @@ def _remember(rules: Dynamics, block: Array, count: int) -> None:
 def _react(rules: Dynamics, block: Array, count: int) -> None:
     """Change states, and leave each user's move in DRAWN and their ending in ENDING."""
     prompts, responses, rule = rules.prompts, rules.responses, rules.rule
-    for i in range(count):
+    for i in _places(count):
         block[REACTS + i] = block[ALWAYS + i] | uint32(block[W1 + i] < block[BELOW + i])
         asked = _mind(rules, block, i) * prompts + block[PROMPT + i]
         block[ROW + i] = asked * responses + block[RESPONSE + i]
@@ -275,24 +294,24 @@ def _react(rules: Dynamics, block: Array, count: int) -> None:
         block[W1 + i] = asked * (responses + 1) + heard  # this word is spent, so it can be reused
     if rules.states > 1:
         _spin(rules.become, block, count, W3, DRAWN)
-        for i in range(count):
+        for i in _places(count):
             was = int64(block[STATE + i])
             block[STATE + i] = was + block[REACTS + i] * (block[DRAWN + i] - was)
-        for i in range(count):
+        for i in _places(count):
             asked = _mind(rules, block, i) * prompts + block[PROMPT + i]
             own, usual = rule[block[W1 + i]], rule[uint64(asked * (responses + 1) + responses)]
             block[ROW + i] = own + int64(own < 0) * (usual - own)
     else:
-        for i in range(count):
+        for i in _places(count):
             block[ROW + i] = rule[block[W1 + i]]
     _spin(rules.moves, block, count, W2, DRAWN)
-    for i in range(count):
+    for i in _places(count):
         block[ENDING + i] = max(block[DRAWN + i] - prompts, 0)  # same, leave and quit come last
 
 
 @loop
 def _move(rules: Dynamics, block: Array, count: int) -> None:
-    for i in range(count):
+    for i in _places(count):
         move, prompt = block[DRAWN + i], block[PROMPT + i]
         block[PROMPT + i] = move if move < rules.prompts else prompt
         block[TAKEN + i] += 1
@@ -302,50 +321,58 @@ def _move(rules: Dynamics, block: Array, count: int) -> None:
 def _count(
     rules: Dynamics, block: Array, count: int, episode: int, turn: int, sinks: Sinks
 ) -> None:
-    counts, terms, groups, sums, _ = sinks
+    counts, terms, per_model, sums, _ = sinks
     responses, per_turn = rules.responses, rules.prompts * rules.responses
     if counts.size:
         per_arm = rules.episodes * rules.turns * per_turn
         now = (episode * rules.turns + turn) * per_turn
-        for i in range(count):
+        for i in _places(count):
             arm = block[MODEL + i] * rules.segments + block[SEGMENT + i]
             block[ENTRY + i] = (
                 arm * per_arm + now + block[PROMPT + i] * responses + block[RESPONSE + i]
             )
-        for i in range(count):
-            counts[block[ENTRY + i]] += 1
+        for start in range(0, count, 8):
+            for j, entry in enumerate(_next_entries(block, start)):
+                if start + j < count:
+                    counts[entry] += 1
     if terms.size:
-        per_model = terms.shape[1] // 4 // len(groups)
         now = turn * per_turn if per_model > per_turn else 0
-        for i in range(count):
+        for i in _places(count):
             cell = now + block[PROMPT + i] * responses + block[RESPONSE + i]
-            block[ENTRY + i] = block[MODEL + i] * per_model + cell
+            block[ENTRY + i] = 4 * (block[MODEL + i] * per_model + cell)
         for group in range(len(terms)):
-            for i in range(count):
-                if group == 0 or group < groups[block[MODEL + i]]:
-                    cell, user = uint64(4) * block[ENTRY + i], uint64(4) * block[USER + i]
-                    for term in range(4):
-                        sums[group, user + uint64(term)] += terms[group, cell + uint64(term)]
+            values, own = terms[group], sums[4 * group : 4 * group + 4]
+            for i in _places(count):
+                entry = uint64(block[ENTRY + i])
+                for term in _places(4):
+                    own[term, i] += values[entry + term]
 
 
-@loop
+@compiled
 def _record(
     rules: Dynamics, block: Array, count: int, episode: int, turn: int, turns: Array
 ) -> None:
+    width, records, pending = turns.shape[1], turns.reshape(-1), block[W0:W2].view(np.int64)
     stamp = turn << _PACKING[2] | episode << _PACKING[3]
     carry_on = HIT_LIMIT * int64(turn == rules.turns - 1)
-    for i in range(count):
+    for i in _places(count):
+        block[ENTRY + i] = block[USER + i] * width + block[TAKEN + i]
+    for i in _places(count):  # the turn's words are spent, so their room can be reused
         ending = int64(block[ENDING + i])
         record = stamp | block[PROMPT + i] | int64(block[RESPONSE + i]) << _PACKING[1]
         record |= (ending + int64(ending == 0) * carry_on) << _PACKING[4]
-        turns[block[USER + i], block[TAKEN + i]] = record | int64(block[HIDDEN + i]) << _PACKING[5]
+        pending[i] = record | int64(block[HIDDEN + i]) << _PACKING[5]
+    for start in range(0, count, 8):
+        for j, entry in enumerate(_next_entries(block, start)):
+            if start + j < count:
+                records[entry] = pending[uint64(start + j)]
 
 
 @loop
-def _unpack(records: Array, field: int, column: Array, at: int) -> None:
+def _unpack(records: Array, field: int, column: Array) -> None:
     shift, mask = _PACKING[field], (1 << _PACKING[field + 1] - _PACKING[field]) - 1
-    for i in range(len(records)):
-        column[uint64(at + i)] = records[i] >> shift & mask
+    for i in _places(len(records)):
+        column[i] = records[i] >> shift & mask
 
 
 @compiled
@@ -355,30 +382,28 @@ def simulate(key: Array, rules: Dynamics, crowd: Crowd, sinks: Sinks, columns: A
     If `sinks.turns` has room, `columns` take the rows, in the order of _PACKING.
     """
     users, turns = len(crowd.model), sinks.turns
-    taken, memory = np.empty(users, int64), np.empty(users, int64)
-    sums = np.empty((len(sinks.sums), 4, users))
-    at_once, rows = len(turns) if turns.size else BLOCK, _ZERO
-    flat = turns.reshape(-1)
+    taken, memory = np.empty(users, int64), np.empty(users, np.int8)
+    sums, rows = np.empty((len(sinks.sums), users)), _ZERO
+    at_once, packed = len(turns) if turns.size else BLOCK, np.empty(turns.size, int64)
     for start in range(0, users, at_once):
         size = min(at_once, users - start)
         sinks.sums.fill(0.0)
         block = _play(key, rules, crowd, start, size, sinks)
-        for i in range(size):
-            user = uint64(start + block[USER + i])
+        for i in _places(size):
+            user = uint64(start) + block[USER + i]
             taken[user], memory[user] = block[TAKEN + i], block[MEMORY + i]
-        for group in range(len(sums)):
-            for term in range(4):
-                for i in range(size):
-                    sums[group, term, start + i] = sinks.sums[group, 4 * i + term]
+            for term in _places(len(sums)):
+                sums[term, user] = sinks.sums[term, i]
         if turns.size:
-            filled = _ZERO
-            for i in range(size):
-                for step in range(taken[start + i]):
-                    flat[uint64(filled + step)] = turns[i, step]
-                filled += taken[start + i]
+            filled = uint64(0)
+            for i in _places(size):
+                length = uint64(taken[uint64(start) + i])
+                for step in range(length):
+                    packed[filled + step] = turns[i, step]
+                filled += length
             for field in range(len(columns)):
-                _unpack(flat[:filled], field, columns[field], rows)
-            rows += filled
+                _unpack(packed[:filled], field, columns[field, rows:])
+            rows += int64(filled)
     return taken, memory, sums
 
 
@@ -392,6 +417,18 @@ def square(model: Array, sums: Array, taken: Array, centres: Array) -> Array:
             squares[own, term] += (sums[term, user] - centres[own, term]) ** 2
         squares[own, -1] += (taken[user] - centres[own, -1]) ** 2
     return squares
+
+
+@compiled
+def repeat(values: Array, times: Array) -> Array:
+    """NumPy's own would hold the GIL."""
+    repeated, at = np.empty(times.sum(), values.dtype), uint64(0)
+    for index in range(len(values)):
+        value = values[index]
+        for i in _places(times[index]):
+            repeated[at + i] = value
+        at += uint64(times[index])
+    return repeated
 
 
 @compiled
@@ -414,8 +451,10 @@ def noise_words(key: Array, first: int, count: int, episodes: int, turns: int) -
             for turn in range(turns):
                 _philox(key, _NOISE, episode << 16 | turn, first + start, block, size)
                 for word in range(4):
-                    for i in range(size):
-                        words[word, episode, turn, start + i] = block[W0 + word * BLOCK + i]
+                    for i in _places(size):
+                        words[word, episode, turn, uint64(start) + i] = block[
+                            W0 + uint64(word * BLOCK) + i
+                        ]
     return words
 
 
