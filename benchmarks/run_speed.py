@@ -1,6 +1,6 @@
 """Times `simulator run` beside plain Mesa, and prints Markdown tables.
 
-    python benchmarks/run_speed.py [ratios] [cliffs] [scaling] [start-up] [billion]
+    python benchmarks/run_speed.py [ratios] [cliffs] [scaling] [start-up] [reports] [billion]
 
 Set MESA_FRAMES_PYTHON to an interpreter that has mesa-frames, to include it.
 """
@@ -163,6 +163,16 @@ def start_up():
         row(name, f"{timed(*arguments, repeats=7).seconds:.2f}")
 
 
+def reports():
+    heading("turns in the run", "seconds to report it")
+    for users in (5_700, 5_700_000):
+        with tempfile.TemporaryDirectory() as folder:
+            _, turns = run(SCENARIO, users, "--out", folder, repeats=1)
+            row(
+                f"{turns:,}", f"{timed('-m', 'simulator', 'report', folder, repeats=3).seconds:.2f}"
+            )
+
+
 def billion():
     heading("turns", "log", "seconds", "peak MB")
     for flags in ((), ("--no-log",)):
@@ -173,9 +183,9 @@ def billion():
 if __name__ == "__main__":
     parts = {
         part.__name__.replace("_", "-"): part
-        for part in (ratios, cliffs, scaling, start_up, billion)
+        for part in (ratios, cliffs, scaling, start_up, reports, billion)
     }
     for source in (SCENARIO, "linear-feedback"):  # fill the compiler's cache
         run(source, 300_000, repeats=1)
-    for name in sys.argv[1:] or ["ratios", "cliffs", "scaling", "start-up"]:
+    for name in sys.argv[1:] or ["ratios", "cliffs", "scaling", "start-up", "reports"]:
         parts[name]()

@@ -1,5 +1,6 @@
 """Attaches standard errors to values. Estimation extends this with intervals."""
 
+import math
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
@@ -71,17 +72,11 @@ class Gauge:
         return self.quantities(form.value, self.variance(form, key))
 
     def quantities(self, values: Floats, variance: Variance | None) -> list[Quantity]:
-        columns = np.full((4, len(values)), np.nan)
-        columns[0] = np.where(np.abs(values) < self.floor, 0.0, values)
-        if variance is not None:
-            se, multiple = self.errors(variance)
-            columns[1] = np.where(se < self.floor, 0.0, se)
-            columns[2:] = columns[0] + multiple * columns[1] * np.array([[-1], [1]])
-        columns[:, np.isnan(values)] = np.nan
-        return [
-            Quantity(*(number if number - number == 0 else None for number in row))
-            for row in columns.T.tolist()
-        ]
+        # Plain floats: most calls are for one number, and sweeps make them by the million.
+        columns = np.empty((4, len(values)))
+        columns[0], columns[1] = values, self.floor
+        columns[2], columns[3] = (np.nan, np.nan) if variance is None else self.errors(variance)
+        return [_quantity(*entry) for entry in columns.T.tolist()]
 
     def errors(self, variance: Variance) -> tuple[Any, Any]:
         """Standard errors, and how many of them make half an interval."""
@@ -89,3 +84,18 @@ class Gauge:
 
     def p_value(self, value: float | None, variance: Variance | None) -> float | None:
         return None
+
+
+def _quantity(value: float, floor: float, se: float, multiple: float) -> Quantity:
+    if not math.isfinite(value):
+        return Quantity()
+    value = 0.0 if abs(value) < floor else value
+    if not math.isfinite(se):
+        return Quantity(value)
+    se = 0.0 if se < floor else se
+    half = multiple * se
+    return (
+        Quantity(value, se, value - half, value + half)
+        if math.isfinite(half)
+        else Quantity(value, se)
+    )

@@ -17,7 +17,7 @@ Key = tuple[str, int]  # a quantity's name, and the model it is about
 
 
 def ratio(top: NDArray[Any], bottom: NDArray[Any], otherwise: float = 0.0) -> Floats:
-    result = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), otherwise)
+    result = np.full(np.broadcast(top, bottom).shape, otherwise)
     return np.divide(top, bottom, out=result, where=bottom > NEGLIGIBLE)
 
 

@@ -1,5 +1,6 @@
 """Runs a function over many items, on threads, processes or a Dask cluster, in flat memory."""
 
+import gc
 import os
 import signal
 import threading
@@ -93,6 +94,7 @@ def _serve(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(200_000)  # as in the command itself
     if os.name == "posix":  # elsewhere the parent's number says nothing of whether it lives
         threading.Thread(target=watch, daemon=True).start()
 
