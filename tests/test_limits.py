@@ -36,7 +36,7 @@ def capped():
                 "--vary",
                 "design.turns=1:9999:9999",
             ],
-            "limit",
+            "1,000,000 points",
         ),
         (["power", "email-reversal", "--replicates", "1000000000000"], "--replicates"),
     ],
