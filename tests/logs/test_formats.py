@@ -41,12 +41,12 @@ TEXTS = {
     "unquoted tsv": FRAME.with_columns(text=pl.lit('"hi" she said')).write_csv(
         separator="\t", quote_style="never"
     ),
-    "gzip": gzip.compress(CSV.encode("utf-16")),
+    "gzip": gzip.compress(CSV.encode("utf-16"), mtime=0),
     "bzip2": bz2.compress(CSV.encode()),
     "xz": lzma.compress(CSV.encode()),
     "zstd": pa.compress(CSV.encode(), "zstd", asbytes=True),
     "json lines": FRAME.write_ndjson(),
-    "json lines gzip": gzip.compress(FRAME.write_ndjson().encode()),
+    "json lines gzip": gzip.compress(FRAME.write_ndjson().encode(), mtime=0),
     "json array": json.dumps(FRAME.to_dicts(), indent=2),
 }
 
@@ -138,7 +138,7 @@ def test_json_keys_may_come_late_or_nested(tmp_path):
         (CSV + 'c,m0,1,"x,1\nd,m0,1,y,1\n', "line 6: a quoted value is not closed"),
         ("Title\n\n" + CSV + 'c,m0,1,"x\ny",1\n\nd,m0,1,y,oops\n', "line 11: column 'score'"),
         (FRAME.write_ndjson() + '{"user_id": \n', "line 5: this is not valid JSON"),
-        (gzip.compress(CSV.encode())[:-12], "cut short"),
+        (gzip.compress(CSV.encode(), mtime=0)[:-12], "cut short"),
         (b"PAR1 and no more", "cut short"),
         (b"PK\x03\x04", "Save the table as CSV"),
         (CSV.replace("turn", "score"), "2 columns could be 'score'"),
