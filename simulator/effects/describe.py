@@ -21,6 +21,7 @@ from simulator.effects.split import Key, Split, ratio
 
 # The groups of `Evidence.per_user`: a user's mean score, total score and number of turns.
 USER_MEAN, USER_TOTAL, USER_TURNS = range(3)
+_NO_TOTALS = [Quantity()] * 3
 
 
 @dataclass(frozen=True)
@@ -100,23 +101,29 @@ def reverses(induced: Quantity, performance: Quantity, exact: bool) -> bool:
     return certain and induced.sign * performance.sign < 0
 
 
-def describe(question: Question, evidence: Evidence, *, by_prompt: bool = True) -> Result:
+def describe(
+    question: Question, evidence: Evidence, *, by_prompt: bool = True, totals: bool = True
+) -> Result:
+    """Sweeps and replicates show neither `by_prompt` nor `totals` per user, and are spared them."""
     names, split = question.models, evidence.split
+    parts = by_prompt, totals or question.weighting == "user"
     return Result(
         metric=question.metric,
         weighting=question.weighting,
         control=names[question.control],
-        models={names[m]: _model(question, evidence, m, by_prompt) for m in split.active},
+        models={names[m]: _model(question, evidence, m, *parts) for m in split.active},
         comparisons={
-            names[m]: _comparison(question, evidence, m, by_prompt) for m in split.treatments
+            names[m]: _comparison(question, evidence, m, *parts) for m in split.treatments
         },
         exact=evidence.gauge.exact,
     )
 
 
-def _model(question: Question, evidence: Evidence, model: int, by_prompt: bool) -> ModelResult:
+def _model(
+    question: Question, evidence: Evidence, model: int, by_prompt: bool, totals: bool
+) -> ModelResult:
     split, gauge = evidence.split, evidence.gauge.at(evidence.scale(model))
-    per_user = evidence.users_quantities(model)
+    per_user = evidence.users_quantities(model) if totals else _NO_TOTALS
     mean = per_user[USER_MEAN]
     if question.weighting != "user":
         (mean,) = gauge.measure(split.mean(model), ("mean", model))
@@ -146,10 +153,12 @@ def _steps(question: Question, gauge: Gauge, steps: Steps | None, model: int) ->
     ]
 
 
-def _comparison(question: Question, evidence: Evidence, model: int, by_prompt: bool) -> Comparison:
+def _comparison(
+    question: Question, evidence: Evidence, model: int, by_prompt: bool, totals: bool
+) -> Comparison:
     split, control = evidence.split, question.control
     gauge = evidence.gauge.at(evidence.scale(model, control))
-    per_user = evidence.users_quantities(model, control)
+    per_user = evidence.users_quantities(model, control) if totals else _NO_TOTALS
     by_turn, by_episode = (
         gauge.quantities(*steps.means.between(model, control)) if steps else []
         for steps in (evidence.by_turn, evidence.by_episode)

@@ -138,7 +138,7 @@ def _from_counts(
         mapped(partial(_square_sums, simulation, plan), simulation.batches())
     )
     evidence = with_squares(evidence, plan, squares)
-    result = describe(question, evidence, by_prompt=detail)
+    result = describe(question, evidence, by_prompt=detail, totals=detail)
     if detail:
         result = with_breakdowns(
             result, question, census.counts, values, census.users, list(scenario.users), SampleGauge

@@ -30,12 +30,12 @@ def simulating_seconds(scenario: Scenario, *, mesa: bool) -> float:
     return 3e-3 + scenario.design.users * scenario.design.steps * a_row
 
 
-@dataclass(frozen=True)
+@dataclass
 class Crew:
-    """Workers for many small jobs. Unless `asked` for by name, they sit out short work."""
+    """Workers for many small jobs. Until `engaged`, by name or by long work, they sit out."""
 
     mapped: Map
-    asked: bool
+    engaged: bool
 
     def in_chunks(
         self, function: Callable[[list[Any]], Any], items: Iterable[Any], count: int, each: float
@@ -44,8 +44,8 @@ class Crew:
         size = max(1, min(int(_CHUNK_SECONDS / each), count // _CHUNKS_AT_LEAST))
         source = iter(items)
         chunks = iter(lambda: list(islice(source, size)), [])
-        shared = self.asked or (count > 1 and count * each > _WORTH_PROCESSES)
-        return (self.mapped if shared else map)(function, chunks)
+        self.engaged |= count > 1 and count * each > _WORTH_PROCESSES
+        return (self.mapped if self.engaged else map)(function, chunks)
 
     def map(
         self, function: Callable[[Any], Any], items: Iterable[Any], count: int, each: float

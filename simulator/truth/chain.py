@@ -59,8 +59,8 @@ class Moves:
 def _without_same(table: Floats) -> Floats:
     """`table` has the prompt on its second axis and the move on its last."""
     prompts = table.shape[1]
-    moves, own = np.delete(table, prompts, axis=-1), np.arange(prompts)
-    moves[:, own, ..., own] += np.moveaxis(table[..., prompts], 1, 0)
+    moves, own = np.concatenate([table[..., :prompts], table[..., -2:]], -1), np.arange(prompts)
+    moves[:, own, ..., own] += table[..., prompts].swapaxes(0, 1)
     return moves
 
 

@@ -33,7 +33,7 @@ def solve_discrete(scenario: DiscreteScenario, question: Question, *, detail: bo
         others = [metric for metric in values if detail and metric != question.metric]
         user_means = {question.metric: means} | {m: solver.user_means(values[m])[0] for m in others}
 
-    result = describe(question, evidence, by_prompt=detail)
+    result = describe(question, evidence, by_prompt=detail, totals=detail)
     if detail:
         segments = list(scenario.users)
         result = with_breakdowns(
@@ -56,7 +56,7 @@ def discrete_effects(scenario: DiscreteScenario, question: Question) -> Result:
         means = solver.user_means(own - _middle(own))[0] @ solver.tables.shares + _middle(own)
     counts, users = solver.counts().sum(1), solver.users.sum(1)
     evidence = from_counts(question, counts, own, users, Gauge, user_means=means)
-    return describe(question, evidence, by_prompt=False)
+    return describe(question, evidence, by_prompt=False, totals=False)
 
 
 def _middle(values: Floats) -> float:

@@ -124,7 +124,7 @@ class CompiledEngine:
         sinks = sinks._replace(
             terms=np.ascontiguousarray(by_group).reshape(groups, -1),
             terms_a_model=packed.shape[2],
-            sums=np.empty((4 * groups, kernel.BLOCK)),
+            sums=np.empty((groups, 4 * kernel.BLOCK)),
         )
         taken, _, sums = kernel.simulate(self._key, self._rules, crowd, sinks, columns)
         squares = kernel.square(crowd.model, sums, taken, centres)

@@ -8,6 +8,9 @@ lives in this one file, because Numba's cache notices changes only to a function
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from simulator.draws import KEY_STEPS, MULTIPLIERS, WORD, Purpose
@@ -80,7 +83,7 @@ class Sinks(NamedTuple):
     counts: Array  # (model, segment, episode, turn, prompt, response)
     terms: Array  # group, (model, turn or one for all, prompt, response, one of 4 terms)
     terms_a_model: int
-    sums: Array  # (group, one of 4 terms), place in the block
+    sums: Array  # group, (place in the block, one of 4 terms)
     turns: Array  # user in the block, turn taken: the packed record
 
 
@@ -239,8 +242,10 @@ def _close_ranks(block: Array, count: int, ending: int, sums: Array) -> Any:
                     block[field + there],
                     block[field + here],
                 )
-            for term in range(len(sums)):
-                sums[term, here], sums[term, there] = sums[term, there], sums[term, here]
+            for group in range(len(sums)):
+                for term in _places(4):
+                    one, other = uint64(4) * here + term, uint64(4) * there + term
+                    sums[group, one], sums[group, other] = sums[group, other], sums[group, one]
     return count
 
 
@@ -317,6 +322,22 @@ def _move(rules: Dynamics, block: Array, count: int) -> None:
         block[TAKEN + i] += 1
 
 
+@intrinsic
+def _add_four(_: Any, sums: Any, place: Any, terms: Any, entry: Any) -> Any:
+    """sums[place:][:4] += terms[entry:][:4], as the one instruction that Numba does not find."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def four(which: int) -> Any:
+            array = context.make_array(signature.args[which])(context, builder, arguments[which])
+            start = builder.gep(array.data, [arguments[which + 1]])
+            return builder.bitcast(start, ir.VectorType(ir.DoubleType(), 4).as_pointer())
+
+        added = builder.fadd(builder.load(four(0), align=8), builder.load(four(2), align=8))
+        builder.store(added, four(0), align=8)
+
+    return types.void(types.float64[::1], place, types.float64[::1], entry), emit
+
+
 @loop
 def _count(
     rules: Dynamics, block: Array, count: int, episode: int, turn: int, sinks: Sinks
@@ -341,11 +362,9 @@ def _count(
             cell = now + block[PROMPT + i] * responses + block[RESPONSE + i]
             block[ENTRY + i] = 4 * (block[MODEL + i] * per_model + cell)
         for group in range(len(terms)):
-            values, own = terms[group], sums[4 * group : 4 * group + 4]
+            values, own = terms[group], sums[group]
             for i in _places(count):
-                entry = uint64(block[ENTRY + i])
-                for term in _places(4):
-                    own[term, i] += values[entry + term]
+                _add_four(own, uint64(4) * i, values, uint64(block[ENTRY + i]))
 
 
 @compiled
@@ -383,7 +402,7 @@ def simulate(key: Array, rules: Dynamics, crowd: Crowd, sinks: Sinks, columns: A
     """
     users, turns = len(crowd.model), sinks.turns
     taken, memory = np.empty(users, int64), np.empty(users, np.int8)
-    sums, rows = np.empty((len(sinks.sums), users)), _ZERO
+    sums, rows = np.empty((4 * len(sinks.sums), users)), _ZERO
     at_once, packed = len(turns) if turns.size else BLOCK, np.empty(turns.size, int64)
     for start in range(0, users, at_once):
         size = min(at_once, users - start)
@@ -393,7 +412,7 @@ def simulate(key: Array, rules: Dynamics, crowd: Crowd, sinks: Sinks, columns: A
             user = uint64(start) + block[USER + i]
             taken[user], memory[user] = block[TAKEN + i], block[MEMORY + i]
             for term in _places(len(sums)):
-                sums[term, user] = sinks.sums[term, i]
+                sums[term, user] = sinks.sums[term // uint64(4), uint64(4) * i + term % uint64(4)]
         if turns.size:
             filled = uint64(0)
             for i in _places(size):
