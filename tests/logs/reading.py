@@ -1,7 +1,6 @@
 """What the reader's tests share: a small log, and a way to see a log as plain rows."""
 
 import math
-from pathlib import Path
 
 import pytest
 
@@ -56,10 +55,3 @@ def refusal(source, **options):
     with pytest.raises(InputError) as caught:
         read(source, **options)
     return str(caught.value)
-
-
-def public(name):
-    path = Path(__file__).parents[3] / "shared" / "data" / name
-    if not path.is_file():
-        pytest.skip(f"the public data set {name} is not beside the repository")
-    return path

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from simulator.logs import delimited
-from tests.logs.reading import CSV, HEADER, ROWS, notices, public, read, refusal, write
+from tests.logs.reading import CSV, HEADER, ROWS, notices, read, refusal, write
 
 FRAME = pl.read_csv(io.StringIO(CSV))
 BODY = CSV.removeprefix(HEADER)
@@ -161,8 +161,8 @@ def test_what_is_no_table(tmp_path):
         ("mathconverse.csv", 25, ("instructgpt", "chatgpt4"), 1.60584),
     ],
 )
-def test_public_logs(name, users, models, difference):
-    rows, log = read(public(name), user="user", episode="conversation", prompt="prompt_type")
+def test_public_logs(public_data, name, users, models, difference):
+    rows, log = read(public_data / name, user="user", episode="conversation", prompt="prompt_type")
     control, other = (pl.Series([r[5] for r in rows if r[1] == m]).mean() for m in models)
     assert other - control == pytest.approx(difference, abs=1e-5)
     assert rows[-1][0] == users - 1

@@ -9,7 +9,7 @@ import pytest
 
 from simulator.logs.scores import read_scores, read_shares
 from simulator.messages import InputError
-from tests.logs.reading import notices, public, write
+from tests.logs.reading import notices, write
 
 DATE = "2025-01-02T03-04-05.678"
 
@@ -45,8 +45,8 @@ def test_spreadsheet_habits(tmp_path):
         read_scores(write(tmp_path, table + "Total,,,1\n"))
 
 
-def test_public_judgments():
-    path = public("mtbench.csv")
+def test_public_judgments(public_data):
+    path = public_data / "mtbench.csv"
     scores = read_scores(path, prompts=["category"], item="question_id", missing=["-1"])
     assert len(scores.frame) == len(pl.read_csv(path)) - 4
     assert scores.frame["prompt_0"].n_unique() == 8
