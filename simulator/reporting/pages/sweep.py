@@ -95,11 +95,12 @@ def sweep_page(summary: SweepSummary, points: Sequence[Swept]) -> Page:
         exhibits = [*_variance(sweep), *_map(sweep), effects]
     how = "solved exactly" if summary.method == "exact" else "simulated"
     shown = len({tuple(point.at.items()) for point in points})
+    drawn = "every point" if shown == summary.points else f"{shown:,} of {summary.points:,} points"
     notes = [
         "The A/B test measures the induced effect, with each model on the prompts that its own "
         "users send. Performance is the difference on the control's prompts. At a tipping point "
         "the A/B test changes its winner; in a reversal it disagrees with performance.",
-        f"Charts draw on {shown:,} of the {summary.points:,} points, and tables on a selection. "
+        f"Charts draw on {drawn}, and tables on a selection. "
         "The sweep's results.parquet has them all.",
     ]
     about = f": {summary.description}" if summary.description else ""
