@@ -24,9 +24,12 @@ def capped():
         (["run", "email-reversal", "--set", "design.users=1e15"], "4,000,000,000"),
         (["run", "email-reversal", "--set", "design.turns=1e9"], "10,000"),
         (["run", "email-reversal", "--set", "benchmarks.balanced.size=1e12"], "5,000,000"),
-        (["exact", "email-reversal", "--set", f"users.writers.states={STATES}"], "100"),
-        (["exact", "aliases.yaml"], "alias"),
-        (["sweep", "email-reversal", "--vary", "users.writers.sensitivity=0:1:1e12"], "count"),
+        (["exact", "email-reversal", "--set", f"users.writers.states={STATES}"], "limit is 100."),
+        (["exact", "aliases.yaml"], "2,000,000 keys and values"),
+        (
+            ["sweep", "email-reversal", "--vary", "users.writers.sensitivity=0:1:1e12"],
+            "2 to 100,000",
+        ),
         (
             [
                 "sweep",
@@ -38,7 +41,7 @@ def capped():
             ],
             "1,000,000 points",
         ),
-        (["power", "email-reversal", "--replicates", "1000000000000"], "--replicates"),
+        (["power", "email-reversal", "--replicates", "1000000000000"], "2 to 1,000,000"),
     ],
     ids=["users", "turns", "items", "states", "aliases", "values", "grid", "replicates"],
 )
