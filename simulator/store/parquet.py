@@ -1,8 +1,8 @@
 """Writes a run's tables as Parquet that polars, pandas, pyarrow and DuckDB all read alike.
 
 The libraries' writers look for runs and repeats in every value, and take several times longer
-than simulating it does. Our columns are dictionary codes already, and at a width of 8 or 16 bits
-Parquet's bit-packing is just their bytes, so this only frames them and lets zstd do the rest.
+than simulating it does. Our columns are dictionary codes already, so this only packs and frames
+them, and lets zstd do the rest.
 Numbered fields and constants are those of parquet.thrift, in apache/parquet-format.
 """
 
@@ -121,20 +121,24 @@ class _Column:
             }
             if self.nullable:
                 present = ~np.isnan(values) if names is None else values >= 0
-                run = _run(np.packbits(present, bitorder="little").tobytes(), len(values), 1)
+                run = _run(present, 1)
                 values, levels = values[present], len(run).to_bytes(4, "little") + run
             if names is None:
                 yield _DATA_PAGE, {5: about}, levels + _plain(values)
             else:
-                size = 1 if len(names) <= 256 else 2
-                run = _run(values.astype(f"<u{size}").tobytes(), len(values), 8 * size)
-                yield _DATA_PAGE, {5: about}, levels + bytes([8 * size]) + run
+                width = next(bits for bits in (1, 2, 4, 8, 16) if len(names) <= 1 << bits)
+                yield _DATA_PAGE, {5: about}, levels + bytes([width]) + _run(values, width)
 
 
-def _run(packed: bytes, count: int, width: int) -> bytes:
-    """One bit-packed run, which holds a multiple of eight values."""
-    groups = -(-count // 8)
-    return _varint(groups << 1 | 1) + packed.ljust(groups * width, b"\0") if count else b""
+def _run(codes: np.ndarray, width: int) -> bytes:
+    """One bit-packed run, which holds a multiple of eight values. `width` is a power of two."""
+    groups = -(-len(codes) // 8)
+    packed = np.zeros(8 * groups, "<u2" if width > 8 else "u1")
+    packed[: len(codes)] = codes
+    while width < 8:
+        pairs = packed.view("<u2")
+        packed, width = (pairs | pairs >> 8 - width).astype("u1"), 2 * width
+    return _varint(groups << 1 | 1) + packed.tobytes() if groups else b""
 
 
 def _plain(values: Sequence[str] | np.ndarray | np.generic) -> bytes:

@@ -30,6 +30,8 @@ def test_every_kind_of_column_reads_back(rows, tmp_path):
         "number": (Coded(wide, np.arange(1000) / 4), (wide / 4).tolist()),
         "時": (Times(times), [epoch + timedelta(microseconds=t) for t in times.tolist()]),
     }
+    for size in (1, 2, 3, 4, 5, 16, 17):  # at the edges of each packed width
+        cases[f"of {size}"] = Coded(full % size, many[:size]), [many[c % size] for c in full]
     cases |= {f"more {index}": cases["small"] for index in range(8)}  # a long list in the footer
     write_parquet(path, {name: case[0] for name, case in cases.items()}, complete=["id", "wide"])
 
