@@ -60,8 +60,11 @@ class Rows:
     def take(self, chosen: NDArray[Any] | slice) -> Self:
         """The rows picked by a mask, a slice or increasing indices."""
         columns = {column.name: getattr(self, column.name) for column in fields(self)}
-        kept = {name: value[..., chosen] for name, value in columns.items() if value is not None}
-        return replace(self, **kept)
+        present = {name: value for name, value in columns.items() if value is not None}
+        if isinstance(chosen, slice):
+            return replace(self, **{name: own[..., chosen] for name, own in present.items()})
+        places = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        return replace(self, **{name: own.take(places, -1) for name, own in present.items()})
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,14 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 ROOT = Path(__file__).parent.parent
 
 
+@pytest.fixture(scope="session", autouse=True)
+def compiled_kernel(tmp_path_factory):
+    """Until the kernel is compiled, small runs use Mesa, and would be compared with themselves."""
+    for name in ("email-reversal", "linear-feedback"):
+        folder = tmp_path_factory.mktemp(name)
+        simulator.run(name, set={"design.users": 10}, engine="compiled", out=folder)
+
+
 @pytest.fixture(scope="session")
 def public_data():
     folder = Path(os.environ.get("SIMULATOR_PUBLIC_DATA", ROOT.parent / "shared" / "data"))

@@ -57,9 +57,13 @@ def test_a_wheel_runs_shipped_scenarios_with_nowhere_of_its_own_to_cache(tmp_pat
         return json.loads(done.stdout)
 
     assert set(command("scenarios")) == {path.stem for path in (ROOT / "scenarios").glob("*.yaml")}
-    assert command("run", "email-reversal", "--out", "run")["truth"]["comparisons"]["m1"][
-        "reversal"
-    ]
+    first = command("run", "email-reversal", "--out", "run")
+    assert first["truth"]["comparisons"]["m1"]["reversal"]
+    assert not list(scratch.rglob("*.nbi")), "a small run waited for the compiler"
+    assert command("run", "email-reversal", "--engine", "compiled", "--out", "second") == first
     assert list(scratch.rglob("*.nbi"))
+    command("run", "email-reversal", "--out", "third")
+    manifests = (tmp_path / name / "manifest.json" for name in ("run", "third"))
+    assert [json.loads(path.read_bytes())["engine"] for path in manifests] == ["mesa", "compiled"]
     command("report", "run")
     assert "<svg" in (tmp_path / "run" / "report.html").read_text(encoding="utf-8")

@@ -6,6 +6,7 @@ of the weight, and the arm counts as 1/Σh² users.
 """
 
 from dataclasses import dataclass
+from itertools import groupby, islice
 from typing import Self
 
 import numpy as np
@@ -32,12 +33,17 @@ class UserWeights:
         heaviest = []
         for own in np.flatnonzero(np.bincount(arm)).tolist():
             members = np.flatnonzero(arm == own)
-            top = members[np.argpartition(-weight[members], min(_NAMED, len(members)) - 1)[:_NAMED]]
-            heaviest += [(float(weight[unit]), int(user[unit]), own) for unit in top]
+            left = weight[members]
+            for _ in range(min(_NAMED, len(members))):  # a partition is slow where many are tied
+                top = left.argmax()
+                heaviest.append((float(left[top]), int(user[members[top]]), own))
+                left[top] = -np.inf
         return cls(table(arm, (arms,), weight), table(arm, (arms,), weight**2), heaviest)
 
     def __add__(self, other: "UserWeights") -> "UserWeights":
-        heaviest = self.heaviest + other.heaviest
+        ranked = sorted(self.heaviest + other.heaviest, key=lambda own: (own[2], -own[0]))
+        by_arm = groupby(ranked, lambda own: own[2])
+        heaviest = [own for _, users in by_arm for own in islice(users, _NAMED)]
         return UserWeights(self.total + other.total, self.squares + other.squares, heaviest)
 
     @property

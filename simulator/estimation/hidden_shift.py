@@ -12,7 +12,7 @@ from simulator.effects.intervals import quantities
 from simulator.effects.moments import Variance
 from simulator.effects.results import Quantity
 from simulator.effects.split import ratio
-from simulator.estimation.samples import Subset, openings, starts, table
+from simulator.estimation.samples import Index, Sample, Subset, openings, table, where
 from simulator.rows import Codes, Floats, Rows
 
 _FEWEST_ROWS = 5  # in each of a type's four cells
@@ -29,20 +29,19 @@ class HiddenShift:
     def shape(self) -> tuple[int, int, int]:
         return self.subset.shape[0], 2, self.subset.shape[2]
 
-    def cells(self, batch: Rows) -> tuple[Rows, Codes, Floats]:
-        """The scored rows, and each one's cell and weight."""
-        rows = self.subset.select(batch)
-        line = rows.model.astype(np.intp) * 2 + np.where(openings(rows), 0, 1)
-        weight = np.ones(len(rows))
-        for factor in (rows.weight, rows.stands_for):
-            weight = weight if factor is None else weight * factor
-        used = np.flatnonzero(~np.isnan(rows.scores[0]) & (weight > 0))
-        return rows.take(used), (line * self.shape[2] + rows.prompt)[used], weight[used]
+    def cells(self, batch: Rows) -> tuple[Sample, Index, Codes]:
+        """The rows, those of them that count, and the cell of each of those."""
+        sample = Sample(self.subset, self.subset.select(batch))
+        used = sample.used if sample.weight is None else where(sample.scored & (sample.weight > 0))
+        line = sample.rows.model.astype(np.int32) * 2 + ~openings(sample.rows)
+        return sample, used, (line * self.shape[2] + sample.rows.prompt)[used].astype(np.intp)
 
     def tally(self, batch: Rows) -> Floats:
-        rows, cell, weight = self.cells(batch)
-        sums = None, weight, weight * rows.scores[0]
-        return np.array([table(cell, self.shape, own) for own in sums])
+        sample, used, cell = self.cells(batch)
+        rows = table(cell, self.shape)
+        weight = rows if sample.weight is None else table(cell, self.shape, sample.weight[used])
+        total = table(cell, self.shape, sample.weighted(sample.score[used], used))
+        return np.array([rows, weight, total])
 
     def fit(self, tally: Floats) -> "ShiftFit":
         return ShiftFit(self, *tally)
@@ -63,16 +62,21 @@ class ShiftFit:
 
     def moments(self, batch: Rows) -> Floats:
         """By treatment: the squares of users' influences on its change."""
-        rows, cell, weight = self.estimator.cells(batch)
+        sample, used, cell = self.estimator.cells(batch)
         unbiased = np.sqrt(ratio(self.rows, self.rows - 1)) * np.array([-1.0, 1.0])[:, None]
-        residual = rows.scores[0] - self.mean.ravel()[cell]
-        terms = weight * residual * ratio(unbiased, self.weight).ravel()[cell]
-        user, squares = starts(rows.user).cumsum() - 1, np.zeros(len(self.shares))
-        base = rows.model == self.control
+        slopes = ratio(unbiased, self.weight)
+        residual = sample.weighted(sample.score[used] - self.mean.take(cell), used)
+        unit, paired = sample.unit[used], np.flatnonzero(sample.partner >= 0)
+        squares = np.zeros(len(self.shares))
         for model in np.flatnonzero(self.openings >= _FEWEST_OPENINGS):
-            pair = np.flatnonzero(base | (rows.model == model))
-            own = np.where(base[pair], -1, 1) * terms[pair] * self.shares[model, rows.prompt[pair]]
-            squares[model] = (np.bincount(user[pair], own) ** 2).sum()
+            if model != self.control:
+                signs = np.eye(len(squares))[model] - np.eye(len(squares))[self.control]
+                terms = signs[:, None, None] * slopes * self.shares[model]
+                on_unit = table(unit, (sample.units,), residual * terms.take(cell))
+                both = paired[sample.unit_model[paired] == model]
+                squares[model] = (
+                    on_unit @ on_unit + 2 * on_unit[both] @ on_unit[sample.partner[both]]
+                )
         return squares
 
     def changes(self, squares: Floats) -> dict[int, tuple[float, Quantity]]:

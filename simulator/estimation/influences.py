@@ -88,7 +88,8 @@ class TypedFit:
     def _moments(self, sample: Sample) -> TypedMoments:
         subset, used = self.subset, sample.used
         arm = sample.model[used]
-        residual = sample.score[used] - self.split.score[arm, sample.rows.prompt[used]]
+        usual = np.broadcast_to(self.split.score[:, None], subset.shape).ravel()
+        residual = sample.score[used] - usual.take(sample.cell)
         on_types = self._on_types(sample, residual)
         on_trials = self.tally.trials.influences(sample)
         arms, groups = {}, {}
@@ -116,17 +117,15 @@ class TypedFit:
     def _on_types(self, sample: Sample, residual: Floats) -> Floats:
         """Each unit's weighted rows and residuals by type, less what its turns give on average."""
         models, turns, prompts = self.subset.shape
-        line, prompt = np.divmod(sample.cell, prompts)
-        unit, shape = sample.unit[sample.used], (sample.units, prompts)
-        weight = sample.weighted(self.split.weight.ravel()[line], sample.used)
+        used, shape = sample.used, (sample.units, prompts)
+        place = sample.unit[used] * prompts + sample.rows.prompt[used]
+        weight = sample.weighted(self.split.weight.repeat(prompts).take(sample.cell), used)
+        sums = np.hstack([table(place, shape, weight), table(place, shape, weight * residual)])
         average_row = self.split.average_row.reshape(models * turns, -1)
-        counts = table(unit * prompts + prompt, shape, weight)
-        sums = np.hstack([counts, table(unit * prompts + prompt, shape, weight * residual)])
         if turns == 1:
-            return sums - counts.sum(1)[:, None] * average_row[sample.unit_model]
-        return (
-            sums - csr_array((weight, (unit, line)), (sample.units, models * turns)) @ average_row
-        )
+            return sums - sums[:, :prompts].sum(1, keepdims=True) * average_row[sample.unit_model]
+        by_turn = weight, (sample.unit[used], sample.cell // prompts)
+        return sums - csr_array(by_turn, (sample.units, models * turns)) @ average_row
 
     def _on_user_means(self, sample: Sample, arm: int, members: Codes) -> dict[str, Floats]:
         """Influences on the sources that are averages over users."""
@@ -175,7 +174,7 @@ class TypedFit:
             covariates=Covariates(self.covariates, counted.users) if self.covariates.size else None,
             split=self.split,
             values=self.values,
-            score_range=(float(counted.extremes.low.min()), float(counted.extremes.high.max())),
+            score_range=(counted.extremes.low, counted.extremes.high),
             noise=noise,
             missing=counted.missing,
             by_day=steps["day"].means if "day" in steps else None,

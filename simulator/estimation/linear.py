@@ -6,6 +6,8 @@ prompt, so both regressions are consistent in spite of the feedback.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import product
+from math import prod
 
 import numpy as np
 
@@ -17,7 +19,7 @@ from simulator.effects.results import BurnIn, Quantity, Result
 from simulator.effects.split import ratio
 from simulator.effects.statistic import Statistic
 from simulator.estimation.checks import check_split, check_users
-from simulator.estimation.passes import Additive, Influences, Scan, second_moments, two_passes
+from simulator.estimation.passes import Additive
 from simulator.rows import Floats, Paths
 
 _EPSILON = float(np.finfo(float).eps)
@@ -35,15 +37,6 @@ class PairMoments:
     mean: Floats
     products: Floats
 
-    @classmethod
-    def of(cls, first: Floats, second: Floats) -> "PairMoments":
-        if not first.size:
-            return cls(0, np.zeros(2), np.zeros((2, 2)))
-        mean = np.array([first.mean(), second.mean()])
-        x, y = (first - mean[0]).ravel(), (second - mean[1]).ravel()
-        xx, xy, yy = (np.einsum("i,i", a, b) for a, b in ((x, x), (x, y), (y, y)))
-        return cls(first.size, mean, np.array([[xx, xy], [xy, yy]]))
-
     def __add__(self, other: "PairMoments") -> "PairMoments":
         count, gap = self.count + other.count, other.mean - self.mean
         share = other.count / count if count else 0.0
@@ -51,10 +44,14 @@ class PairMoments:
         return PairMoments(count, self.mean + gap * share, self.products + other.products + between)
 
     @property
+    def spread(self) -> Floats:
+        return self.products[0, 0]
+
+    @property
     def slope(self) -> float:
         """NaN if x never varies."""
-        varies = self.products[0, 0] > self.count * (100 * _EPSILON * self.mean[0]) ** 2
-        return self.products[0, 1] / self.products[0, 0] if varies else np.nan
+        varies = self.spread > self.count * (100 * _EPSILON * self.mean[0]) ** 2
+        return self.products[0, 1] / self.spread if varies else np.nan
 
     @property
     def size(self) -> float:
@@ -62,114 +59,174 @@ class PairMoments:
         return float(np.sqrt(self.mean**2 + self.products.diagonal() / max(self.count, 1)).max())
 
 
-@dataclass
-class LinearTally(Additive):
-    pair: PairMoments
+@dataclass(frozen=True)
+class StepMoments:
+    """Of values by user and step: the number of users, and each step's mean and spread."""
+
     users: int
-    sums: Floats  # (x, y), episode, turn
+    mean: Floats
+    squares: Floats  # about the mean
+
+    @classmethod
+    def of(cls, values: Floats) -> "StepMoments":
+        mean = np.einsum("u...->...", values) / max(len(values), 1)
+        centred = values - mean
+        return cls(len(values), mean, np.einsum("u...,u...->...", centred, centred))
+
+    def __add__(self, other: "StepMoments") -> "StepMoments":
+        users, gap = self.users + other.users, other.mean - self.mean
+        share = other.users / max(users, 1)
+        squares = self.squares + other.squares + gap**2 * self.users * share
+        return StepMoments(users, self.mean + gap * share, squares)
 
 
 @dataclass
-class LinearMoments(Additive):
-    arms: dict[int, ArmMoments]
-    by_turn: Floats
-    by_episode: Floats
+class Course(Additive):
+    """One model's conversations, step by step."""
+
+    prompt: StepMoments  # by episode and turn
+    response: StepMoments
+    by_turn: StepMoments  # of responses, averaged over episodes
+    by_episode: StepMoments
+
+    @classmethod
+    def of(cls, prompt: Floats, response: Floats) -> "Course":
+        _, episodes, turns = response.shape
+        by_turn = np.einsum("uet->ut", response) / episodes
+        by_episode = np.einsum("uet->ue", response) / turns
+        return cls(*map(StepMoments.of, (prompt, response, by_turn, by_episode)))
 
 
 @dataclass(frozen=True)
 class Regression:
-    """Of one arm's responses on its prompts; or, for no arm, of prompts on the last response."""
+    """Of y on x, with all that its errors need, so that its rows are read only once.
 
-    model: int | None
-    segment: int | None
-    burn_in: BurnIn
+    With x about its mean and r the residual, a user has the sums 1, Σx, Σr, Σx²/S and Σxr/S, where
+    S is Σx² over everyone. `products` adds up users' products of those five.
+    """
 
-    def pair(self, paths: Paths) -> tuple[Floats, Floats]:
-        chosen = np.ones(len(paths.model), bool)
-        for codes, code in ((paths.model, self.model), (paths.segment, self.segment)):
-            chosen &= code is None or codes == code
-        episodes, turns = self.burn_in.episodes, self.burn_in.turns
-        prompt, response = paths.prompt[chosen, episodes:], paths.response[chosen, episodes:]
-        if self.model is None:
-            return response[..., max(turns, 1) - 1 : -1], prompt[..., max(turns, 1) :]
-        return prompt[..., turns:], response[..., turns:]
+    pair: PairMoments
+    products: Floats
+    steps: int  # that each user has
 
-    def tally(self, batch: Paths) -> LinearTally:
-        x, y = self.pair(batch)
-        return LinearTally(PairMoments.of(x, y), len(x), np.stack([x.sum(0), y.sum(0)]))
-
-    def fit(self, tally: LinearTally) -> "LinearFit":
-        return LinearFit(self, tally)
-
-
-@dataclass(frozen=True)
-class LinearFit:
-    regression: Regression
-    tally: LinearTally
+    @classmethod
+    def of(cls, x: Floats, y: Floats) -> "Regression":
+        """Both are by user, episode and turn."""
+        mean = np.array([np.einsum("uet->", own) for own in (x, y)]) / max(x.size, 1)
+        x, y = x - mean[0], y - mean[1]
+        xx, xy, yy = (np.einsum("uet,uet->u", *both) for both in ((x, x), (x, y), (y, y)))
+        pair = PairMoments(x.size, mean, np.array([[xx, xy], [xy, yy]]).sum(2))
+        slope, (on_x, on_y) = np.nan_to_num(pair.slope), (np.einsum("uet->u", v) for v in (x, y))
+        sums = [np.ones(len(x)), on_x, on_y - slope * on_x]
+        sums += [ratio(xx, pair.spread), ratio(xy - slope * xx, pair.spread)]
+        return cls(pair, np.inner(sums, sums), prod(x.shape[1:]))
 
     @property
-    def arm(self) -> int:
-        return self.regression.model or 0
+    def users(self) -> int:
+        return round(self.products[0, 0])
 
-    def moments(self, batch: Paths) -> LinearMoments:
-        (x, y), pair, users = self.regression.pair(batch), self.tally.pair, max(self.tally.users, 1)
-        x = x - pair.mean[0]
-        residual = y - pair.mean[1] - np.nan_to_num(pair.slope) * x
-        on = {
-            _X: x.sum((1, 2)) / max(pair.count, 1),
-            _RESIDUAL: residual.sum((1, 2)) / max(pair.count, 1),
-            _SLOPE: ratio(np.einsum("uet,uet->u", x, residual), pair.products[0, 0]),
-        }
-        influences = Influences(np.arange(len(x)), {name: own[:, None] for name, own in on.items()})
-        on_steps = (y - self.tally.sums[1] / users) / users
-        by_turn, by_episode = (
-            ((on_steps.sum(axis) / max(y.shape[axis], 1)) ** 2).sum(0) for axis in (1, 2)
+    def __add__(self, other: "Regression") -> "Regression":
+        pair = self.pair + other.pair
+        products = self._products_about(pair) + other._products_about(pair)
+        return Regression(pair, products, self.steps)
+
+    def _products_about(self, pair: PairMoments) -> Floats:
+        """About another line, x becomes x + shift, and r becomes r + lift + tilt × x."""
+        slope, rows = np.nan_to_num(pair.slope), self.steps
+        shift, rise = self.pair.mean - pair.mean
+        lift, tilt = rise - slope * shift, np.nan_to_num(self.pair.slope) - slope
+        spread = self.pair.spread
+        change = np.array(
+            [
+                [1, 0, 0, 0, 0],
+                [rows * shift, 1, 0, 0, 0],
+                [rows * lift, tilt, 1, 0, 0],
+                [rows * shift**2, 2 * shift, 0, spread, 0],
+                [rows * shift * lift, lift + shift * tilt, shift, tilt * spread, spread],
+            ]
         )
-        return LinearMoments(second_moments({self.arm: influences}, self.arm), by_turn, by_episode)
+        change[3:] = ratio(change[3:], pair.spread)
+        return change @ self.products @ change.T
 
-    def line(self) -> Line:
-        pair = self.tally.pair
-        x = Statistic.of(pair.mean[0], (self.arm, _X))
-        y = x * float(np.nan_to_num(pair.slope)) + Statistic.of(0.0, (self.arm, _RESIDUAL))
-        slope = Statistic.of(pair.slope, (self.arm, _SLOPE))
-        return Line(x, replace(y, value=pair.mean[1:]), slope)
+    def moments(self) -> ArmMoments:
+        """The second moments of users' influences."""
+        rows = max(self.pair.count, 1)
+        influences = np.eye(5)[[1, 2, 4]] / [[rows], [rows], [1]]
+        columns = {name: slice(i, i + 1) for i, name in enumerate((_X, _RESIDUAL, _SLOPE))}
+        return ArmMoments(columns, influences @ self.products @ influences.T)
+
+    def line(self, arm: int) -> Line:
+        x = Statistic.of(self.pair.mean[0], (arm, _X))
+        y = x * float(np.nan_to_num(self.pair.slope)) + Statistic.of(0.0, (arm, _RESIDUAL))
+        slope = Statistic.of(self.pair.slope, (arm, _SLOPE))
+        return Line(x, replace(y, value=self.pair.mean[1:]), slope)
 
 
-_Measured = tuple[LinearFit, LinearMoments]
+@dataclass
+class Regressions(Additive):
+    """By model and segment. None is every segment; or, for a model, the users' own regression."""
+
+    fits: dict[tuple[int | None, int | None], Regression]
+    courses: dict[int, Course]  # by model
+
+    @classmethod
+    def of(
+        cls, paths: Paths, models: int, segments: int, skip: BurnIn, detail: bool = True
+    ) -> "Regressions":
+        found, each_segment = cls({}, {}), range(segments if detail else 0)
+        parts = (None, *each_segment) if segments > 1 else (None,)
+        for model, segment in (*product(range(models), parts), *product([None], each_segment)):
+            pair = _pair(paths, model, segment, skip)
+            found.fits[model, segment] = Regression.of(*pair)
+            if detail and model is not None and segment is None:
+                found.courses[model] = Course.of(*pair)
+        return found
+
+
+def _pair(
+    paths: Paths, model: int | None, segment: int | None, skip: BurnIn
+) -> tuple[Floats, Floats]:
+    """One model's prompts and responses; or, for no model, responses and the next prompts."""
+    chosen = np.ones(len(paths.model), bool)
+    for codes, code in ((paths.model, model), (paths.segment, segment)):
+        chosen &= code is None or codes == code
+    prompt, response = paths.prompt[:, skip.episodes :], paths.response[:, skip.episodes :]
+    if not chosen.all():  # taken with users last, which is how the kernel lays them out
+        users = np.flatnonzero(chosen)
+        prompt, response = (
+            np.moveaxis(np.moveaxis(own, 0, 2).take(users, 2), 2, 0) for own in (prompt, response)
+        )
+    if model is None:
+        return response[..., max(skip.turns, 1) - 1 : -1], prompt[..., max(skip.turns, 1) :]
+    return prompt[..., skip.turns :], response[..., skip.turns :]
 
 
 def estimate_linear(
-    scan: Scan,
+    regressions: Regressions,
     question: Question,
     segments: tuple[str, ...],
     burn_in: BurnIn | None = None,
     *,
     split: Mapping[str, float] | None = None,
-    detail: bool = True,
 ) -> Result:
-    skip, arms = burn_in or BurnIn(), range(len(question.models))
-    each_segment = range(len(segments) if detail else 0)
-    parts = each_segment if len(segments) > 1 else ()
-    places: list[tuple[int | None, int | None]]
-    places = [(model, segment) for segment in (None, *parts) for model in arms]
-    places += [(None, segment) for segment in each_segment]
-    regressions = [Regression(*place, skip) for place in places]
-    measured = dict(zip(places, two_passes(scan, regressions), strict=True))
+    fits, arms = regressions.fits, range(len(question.models))
 
-    def evidence(segment: int | None, steps: bool) -> LinearEvidence:
-        return _evidence(question, [measured[model, segment] for model in arms], skip, steps)
+    def evidence(segment: int | None) -> LinearEvidence:
+        return _evidence(question, [fits[model, segment] for model in arms])
 
-    whole = evidence(None, detail)
+    whole = evidence(None)
+    if courses := list(regressions.courses.values()):
+        whole = _with_steps(whole, courses, burn_in or BurnIn())
     result = describe(whole)
-    by_segment = {segments[i]: describe(evidence(i, False)) for i in parts}
+    parts = {name: describe(evidence(i)) for i, name in enumerate(segments) if (0, i) in fits}
     return replace(
         result,
         burn_in=burn_in,
-        by_segment={name: own for name, own in by_segment.items() if own.models},
+        by_segment={name: own for name, own in parts.items() if own.models},
         user_sensitivity={
-            segments[i]: _sensitivity(*measured[None, i])
-            for i in each_segment
-            if measured[None, i][0].tally.pair.count
+            name: _sensitivity(fits[None, i])
+            for i, name in enumerate(segments)
+            if (None, i) in fits and fits[None, i].pair.count
         },
         warnings=[
             *(check_split(question.models, whole.users, split) if split else ()),
@@ -178,35 +235,39 @@ def estimate_linear(
     )
 
 
-def _sensitivity(fit: LinearFit, moments: LinearMoments) -> Quantity:
-    slope = fit.line().sensitivity
-    variance = SecondMoments(fit.arm, np.array([fit.tally.users]), moments.arms).variance(slope)
+def _sensitivity(fit: Regression) -> Quantity:
+    slope = fit.line(0).sensitivity
+    variance = SecondMoments(0, np.array([fit.users]), {0: fit.moments()}).variance(slope)
     return quantities(slope.value, variance, 1.0)[0]
 
 
-def _evidence(
-    question: Question, measured: list[_Measured], skip: BurnIn, steps: bool
-) -> LinearEvidence:
-    fits, moments = zip(*measured, strict=True)
-    users = np.array([fit.tally.users for fit in fits])
-    means = ratio(np.array([fit.tally.sums for fit in fits]), users[:, None, None, None])
-
-    def series(over: int, squares: list[Floats], skipped: int) -> Steps | None:
-        prompts, responses = means.mean(over).swapaxes(0, 1)
-        own = Series(responses, users, np.array(squares))
-        return Steps(own, np.ones_like(prompts), prompts, skipped + 1) if steps else None
-
-    arms = {arm: own.arms[arm] for arm, own in enumerate(moments)}
+def _evidence(question: Question, fits: list[Regression]) -> LinearEvidence:
+    users = np.array([own.users for own in fits])
+    arms = {arm: own.moments() for arm, own in enumerate(fits)}
     return LinearEvidence(
         question=question,
         exact=False,
         moments=SecondMoments(question.control, users, arms),
         active=np.flatnonzero(users).tolist(),
         users=users,
-        turns=np.array([fit.tally.pair.count for fit in fits]),
-        scales=np.array([fit.tally.pair.size for fit in fits]),
-        by_turn=series(2, [own.by_turn for own in moments], skip.turns),
-        by_episode=series(3, [own.by_episode for own in moments], skip.episodes),
-        lines={fit.arm: fit.line() for fit in fits},
-        steps_a_user=means[0, 0].size,
+        turns=np.array([own.pair.count for own in fits]),
+        scales=np.array([own.pair.size for own in fits]),
+        lines={arm: own.line(arm) for arm, own in enumerate(fits)},
+        steps_a_user=fits[0].steps,
+    )
+
+
+def _with_steps(evidence: LinearEvidence, courses: list[Course], skip: BurnIn) -> LinearEvidence:
+    def steps(over: int, responses: list[StepMoments], skipped: int) -> Steps:
+        prompts = np.array([own.prompt.mean.mean(over) for own in courses])
+        squares = ratio(
+            np.array([own.squares for own in responses]), evidence.users[:, None] ** 2.0
+        )
+        means = Series(np.array([own.mean for own in responses]), evidence.users, squares)
+        return Steps(means, np.ones_like(prompts), prompts, skipped + 1)
+
+    return replace(
+        evidence,
+        by_turn=steps(0, [own.by_turn for own in courses], skip.turns),
+        by_episode=steps(1, [own.by_episode for own in courses], skip.episodes),
     )

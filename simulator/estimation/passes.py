@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
+from operator import iadd
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
@@ -84,7 +85,7 @@ class Additive:
             mine, theirs = getattr(self, name), getattr(other, name)
             if isinstance(mine, dict):
                 for key, value in theirs.items():
-                    mine[key] = mine[key].__iadd__(value) if key in mine else value
+                    mine[key] = iadd(mine[key], value) if key in mine else value
             elif isinstance(mine, Additive):
                 mine += theirs
             else:

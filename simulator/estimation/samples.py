@@ -89,6 +89,11 @@ def starts(*columns: Codes) -> Mask:
     return changed
 
 
+def run_lengths(heads: Codes, rows: int) -> Codes:
+    """The lengths of the runs of rows that begin at `heads`."""
+    return np.diff(heads, append=rows)
+
+
 def where(mask: Mask) -> Index:
     """An index for `mask` that costs no copy in the usual case, where it keeps everything."""
     return slice(None) if mask.all() else np.flatnonzero(mask)
@@ -112,8 +117,9 @@ class Sample:
         models = subset.shape[0]
         self.model = rows.model.astype(np.intp)
         first = starts(rows.user)
-        self.unit = first.cumsum() - 1
         self._heads = np.flatnonzero(first)  # for each unit, its user's first row
+        self._lengths = run_lengths(self._heads, len(rows))
+        self.unit = np.arange(len(self._heads)).repeat(self._lengths)
         self.unit_model = self.model[self._heads]
         self.in_several_arms = 0
         # Each unit's counterpart in the control, or -1.
@@ -164,6 +170,11 @@ class Sample:
     def _by_unit(self, chosen: Index, values: Floats | None = None) -> Floats:
         if (turns := self.rows.stands_for) is not None:
             values = turns[chosen] if values is None else values * turns[chosen]
+        if isinstance(chosen, slice) and self.units and not self.in_several_arms:
+            # Each unit is then one run of rows, which is several times faster to sum.
+            if values is None:
+                return self._lengths.astype(float)
+            return np.add.reduceat(values, self._heads)
         return table(self.unit[chosen], (self.units,), values)
 
     @cached_property

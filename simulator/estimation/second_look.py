@@ -145,7 +145,7 @@ class SecondLook:
         for fit in self._fits:
             tally, question = fit.tally, fit.subset.question
             constant = tally.repeats >= _FEWEST_REPEATS and not tally.changes
-            varies = tally.extremes.low.min() < tally.extremes.high.max()
+            varies = tally.extremes.low < tally.extremes.high
             unequal = (tally.weights.effective < 0.999 * tally.scored_users).any()
             if (
                 constant

@@ -38,11 +38,11 @@ class UserTally(Additive):
 
 @dataclass
 class Extremes:
-    low: Floats
-    high: Floats
+    low: float
+    high: float
 
     def __add__(self, other: "Extremes") -> "Extremes":
-        return Extremes(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
+        return Extremes(min(self.low, other.low), max(self.high, other.high))
 
 
 @dataclass
@@ -72,13 +72,11 @@ class Tally(Additive):
 def tally(sample: Sample) -> Tally:
     subset, used = sample.subset, sample.used
     models, score = subset.shape[0], sample.score[used]
-    extremes = Extremes(np.full(models, np.inf), np.full(models, -np.inf))
-    np.minimum.at(extremes.low, sample.model[used], score)
-    np.maximum.at(extremes.high, sample.model[used], score)
     _, scored, turns = sample.per_user
     episodes, steps = _steps(sample) if subset.detail else (np.zeros(models), {})
     rows, weight = sample.rows, scored * sample.unit_weight
     moves, repeats = ~starts(rows.user, rows.episode), ~starts(sample.unit[used])
+    switches = moves & starts(rows.model)
     return Tally(
         count=table(sample.cell, subset.shape, sample.weights(used)),
         total=table(sample.cell, subset.shape, sample.weighted(score, used)),
@@ -88,13 +86,13 @@ def tally(sample: Sample) -> Tally:
         missing=table(sample.unit_model, (models,), turns - scored).round().astype(np.int64),
         episodes=episodes,
         per_user=_users(sample),
-        extremes=extremes,
+        extremes=Extremes(float(score.min(initial=np.inf)), float(score.max(initial=-np.inf))),
         weights=UserWeights.of(weight, sample.unit_user, sample.unit_model, models),
         trials=TrialTally.of(sample),
         in_several_arms=sample.in_several_arms,
         moves=int(np.count_nonzero(moves)),
-        switches=int(np.count_nonzero(moves & starts(rows.model))),
-        ties=int(np.count_nonzero(moves & starts(rows.model) & ~starts(rows.turn))),
+        switches=int(np.count_nonzero(switches)),
+        ties=int(np.count_nonzero(switches & ~starts(rows.turn))),
         repeats=int(np.count_nonzero(repeats)),
         changes=int(np.count_nonzero(repeats[1:] & (score[1:] != score[:-1]))),
         steps=steps,

@@ -74,7 +74,7 @@ def analyse(
         from simulator.estimation.linear import estimate_linear
 
         question, segments = question_of(scenario), tuple(scenario.users)
-        return Analysis(estimate_linear(passes.scan, question, segments, detail=detail))
+        return Analysis(estimate_linear(census.counts, question, segments))
 
     seen = passes.from_rows(observed=True)[0] if simulation.flawed else None
     if seen and detail and scenario.flaws and scenario.flaws.duplicated:

@@ -40,12 +40,18 @@ def count_turns(scenario: DiscreteScenario, rows: Rows, scores: Floats | None = 
     arms = len(scenario.models), len(scenario.users)
     shape = (*arms, design.episodes, design.turns, len(scenario.prompts), len(scenario.responses))
     assert rows.response is not None
-    cell = rows.model.astype(np.int32)
-    codes = rows.segment, rows.episode, rows.turn, rows.prompt, rows.response
-    for size, own in zip(shape[1:], codes, strict=True):
-        cell *= size
-        cell += own
-    return np.bincount(cell, scores, prod(shape)).reshape(shape)
+    codes = rows.model, rows.segment, rows.episode, rows.turn, rows.prompt, rows.response
+    return np.bincount(cells(codes, shape), scores, prod(shape)).reshape(shape)
+
+
+def cells(codes: Sequence[Codes], shape: tuple[int, ...]) -> Codes:
+    """`np.ravel_multi_index`, several times faster for small codes."""
+    cell = codes[0].astype(np.int32)
+    for size, own in zip(shape[1:], codes[1:], strict=True):
+        if size > 1:
+            cell *= size
+            cell += own
+    return cell
 
 
 def with_answerers(design: Design, rows: Rows, seen: Codes, unseen: Codes, response: Codes) -> Rows:

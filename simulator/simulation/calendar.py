@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from simulator.draws import Purpose, Stream
-from simulator.estimation.samples import Index, starts
+from simulator.draws import Purpose, Stream, uniform
+from simulator.estimation.samples import Index, run_lengths, starts
 from simulator.rows import CONTINUES, HIT_LIMIT, Codes, Rows
 from simulator.scenario.arrivals import Arrivals
 from simulator.scenario.resolved import Calendar, Scenario
@@ -24,7 +24,7 @@ def times(
     scenario: Scenario, replicate: int, user: Codes, segment: Codes, episode: Codes, turn: Codes
 ) -> Codes:
     """Microseconds since 1970, for turns sorted by user: whole milliseconds, strictly rising."""
-    from simulator.simulation.compiled.engine import row_draws
+    from simulator.simulation.compiled.engine import row_words
 
     if not len(user):
         return np.empty(0, np.int64)
@@ -39,14 +39,14 @@ def times(
     firsts = lengths.cumsum() - lengths
     slots = np.divmod((np.arange(lengths.sum()) - firsts.repeat(lengths)).astype(np.int32), turns)
     stream = Stream(scenario.seed, replicate)
-    (draws,) = row_draws(stream, Purpose.CLOCK, user[heads].repeat(lengths), *slots)
+    draws = uniform(row_words(stream, Purpose.CLOCK, user[heads].repeat(lengths), *slots)[0])
     gaps = np.array([own.episode_gap or calendar.episode_gap for own in scenario.users.values()])
     means = np.where(slots[1] == 0, gaps[segment[heads]].repeat(lengths), calendar.turn_gap)
     waits = (
         np.rint(-1000 * means * np.log(draws)).astype(np.int64).clip(arrivals.clock.shortest_wait)
     )
     waits[firsts] = arrivals.times(segment[heads], draws[firsts])
-    elapsed, rows = waits.cumsum(), np.diff(heads, append=len(user))
+    elapsed, rows = waits.cumsum(), run_lengths(heads, len(user))
     busy = elapsed[firsts.repeat(rows) + slot] - (elapsed - waits)[firsts].repeat(rows)
     return microseconds(calendar.start) + 1000 * arrivals.clock.real(busy)
 

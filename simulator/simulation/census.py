@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from simulator.effects.split import ratio
+from simulator.effects.results import BurnIn
 from simulator.measures import Metric
 from simulator.messages import InputError
-from simulator.rows import Codes, Floats, Paths, Rows, Scores
+from simulator.rows import Codes, Floats, Rows, Scores
 from simulator.scenario.arrays import metric_values
-from simulator.scenario.resolved import DiscreteScenario
+from simulator.scenario.resolved import DiscreteScenario, Scenario
 from simulator.simulation.batch import Batch, LinearBatch, count_turns
 from simulator.simulation.replicate import Simulation
 from simulator.truth.linear import LARGEST
@@ -20,41 +20,12 @@ from simulator.truth.linear import LARGEST
 ROWS_KEPT = 5_000_000
 
 
-@dataclass(frozen=True)
-class TurnMoments:
-    """Of a linear run, by (prompt, response), model, episode and turn."""
-
-    users: Floats
-    mean: Floats
-    squares: Floats  # about the mean
-
-    @classmethod
-    def of(cls, paths: Paths, models: int) -> "TurnMoments":
-        mean, squares = np.zeros((2, 2, models, *paths.prompt.shape[1:]))
-        for side, values in enumerate((paths.prompt, paths.response)):
-            if not np.abs(values).max() < 1e6 * LARGEST:
-                raise InputError("The agents' prompts or responses overflow, or are not numbers.")
-            for model in np.unique(paths.model):
-                own = values[paths.model == model]
-                mean[side, model] = own.mean(0)
-                own -= mean[side, model]
-                squares[side, model] = np.einsum("uet,uet->et", own, own)
-        users = np.bincount(paths.model, minlength=models).astype(float)
-        return cls(users[:, None, None], mean, squares)
-
-    def __add__(self, other: "TurnMoments") -> "TurnMoments":
-        users, gap = self.users + other.users, other.mean - self.mean
-        share = ratio(other.users, users)
-        squares = self.squares + other.squares + gap**2 * self.users * share
-        return TurnMoments(users, self.mean + gap * share, squares)
-
-
 @dataclass
 class Census:
     turns: int
     users: Codes  # model, segment
-    counts: Any  # `Batch.counts`, or `TurnMoments`
-    kept: list[Rows | Paths]
+    counts: Any  # `Batch.counts`, or a linear run's `Regressions`
+    kept: list[Rows]
     squares: Sequence[Floats] = ()  # `Batch.squares`
     observed: int = 0  # rows written to the observed log
     totals: Sequence[Floats] = ()  # of each drawn metric, in the cells of `counts`
@@ -83,26 +54,41 @@ def counts_suffice(simulation: Simulation, *, detail: bool) -> bool:
     """
     scenario = simulation.scenario
     return (
-        bool(scenario.prompts)
+        _kernel_counts(scenario)
         and scenario.analysis.weighting.splits
         and simulation.scripted
         and not simulation.flawed
-        and not (scenario.design.ramp or scenario.design.mixed)
+        and not scenario.design.ramp
         and scenario.analysis.metric not in scenario.drawn
-        and not (scenario.calendar and scenario.calendar.end)
         and not (detail and simulation.most_rows <= ROWS_KEPT)
     )
 
 
+def _kernel_counts(scenario: Scenario) -> bool:
+    """Whether the kernel's table of turns is the run's."""
+    ends = scenario.calendar and scenario.calendar.end
+    return bool(scenario.prompts) and not (scenario.design.mixed or ends)
+
+
+def _keeps_rows(simulation: Simulation, detail: bool) -> bool:
+    small = simulation.most_rows <= ROWS_KEPT or not simulation.scripted
+    return small and not counts_suffice(simulation, detail=detail)
+
+
 def census_of(simulation: Simulation, batch: Batch | LinearBatch, *, detail: bool) -> Census:
     scenario = simulation.scenario
-    small = simulation.most_rows <= ROWS_KEPT or not simulation.scripted
-    kept = [batch.rows] if small and not counts_suffice(simulation, detail=detail) else []
     arms = len(scenario.models), len(scenario.users)
     place = batch.users.model.astype(np.intp) * arms[1] + batch.users.segment
     users = np.bincount(place, minlength=arms[0] * arms[1]).reshape(arms)
     if isinstance(batch, LinearBatch):
-        return Census(batch.rows.prompt.size, users, TurnMoments.of(batch.rows, arms[0]), kept)
+        from simulator.estimation.linear import Regressions
+
+        paths = batch.rows
+        ends = (end(own) for end in (np.min, np.max) for own in (paths.prompt, paths.response))
+        if not all(abs(end) < 1e6 * LARGEST for end in ends):
+            raise InputError("The agents' prompts or responses overflow, or are not numbers.")
+        return Census(paths.prompt.size, users, Regressions.of(paths, *arms, BurnIn(), detail), [])
+    kept = [batch.rows] if _keeps_rows(simulation, detail) else []
     discrete = simulation.discrete
     drawn = batch.rows.scores[len(discrete.undrawn) : len(discrete.metrics)]
     totals = [count_turns(discrete, batch.rows, line) for line in drawn]
@@ -111,8 +97,9 @@ def census_of(simulation: Simulation, batch: Batch | LinearBatch, *, detail: boo
 
 def take_census(simulation: Simulation, detail: bool, users: range) -> Census:
     """Simulate a batch without recording it."""
-    needs_rows = simulation.uses_mesa or (detail and simulation.scenario.drawn)
-    if needs_rows or not counts_suffice(simulation, detail=detail):
+    scenario = simulation.scenario
+    needs_rows = simulation.uses_mesa or (detail and scenario.drawn) or not _kernel_counts(scenario)
+    if needs_rows or _keeps_rows(simulation, detail):
         return census_of(simulation, simulation.simulate(users), detail=detail)
     counts, squares = simulation.engine.count(users, simulation.pilot)
     return Census(int(counts.sum()), counts[:, :, 0, 0].sum((2, 3)), counts, [], squares)

@@ -11,12 +11,27 @@ from simulator.scenario import Scenario
 from simulator.scenario.amounts import usual_steps
 from simulator.simulation.own_agents import OwnAgents
 
-_SECONDS_A_ROW = {"mesa": 1e-5, "discrete": 4e-8, "linear": 1.5e-7}
+_SECONDS_A_ROW = {"mesa": 1e-5, "discrete": 4e-8, "linear": 1e-7}
+_MOST_SECONDS_IN_MESA = 5  # compiling takes about 20
 
 
 def simulating_seconds(scenario: Scenario, *, mesa: bool) -> float:
     a_row = _SECONDS_A_ROW["mesa" if mesa else scenario.kind]
     return 3e-3 + scenario.design.users * usual_steps(scenario) * a_row
+
+
+def quicker_in_mesa(scenario: Scenario) -> bool:
+    """Whether Mesa would be done before the kernel, which must be compiled for its first use."""
+    items = sum(
+        own.size * (1 + len(own.segments) * own.history * scenario.design.turns)
+        for own in scenario.benchmarks.values()
+    )
+    offline = items * len(scenario.models) * _SECONDS_A_ROW["mesa"]
+    if simulating_seconds(scenario, mesa=True) + offline > _MOST_SECONDS_IN_MESA:
+        return False
+    from simulator.simulation.compiled import jit, kernel
+
+    return not jit.is_cached(kernel.simulate if scenario.prompts else kernel.play_linear)
 
 
 @contextmanager

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from simulator.draws import Purpose, Stream, choose_by_row
-from simulator.rows import Codes, Rows
+from simulator.draws import Purpose, Stream
+from simulator.estimation.samples import run_lengths, starts
+from simulator.rows import Codes, Floats, Rows
 from simulator.scenario.arrays import metric_values
 from simulator.scenario.flaw_arrays import tabulate_flaws
 from simulator.scenario.resolved import DiscreteScenario
@@ -37,32 +38,35 @@ def slots(scenario: DiscreteScenario, rows: Rows) -> Codes:
 
 def observe(scenario: DiscreteScenario, replicate: int, rows: Rows) -> Rows:
     """Prompts index `FlawTables.prompts`. Responses and endings are not observed."""
-    from simulator.simulation.compiled.engine import row_draws
+    from simulator.simulation.compiled import kernel
+    from simulator.simulation.compiled.engine import draw_rows, row_words
 
     flaws, stream = tabulate_flaws(scenario), Stream(scenario.seed, replicate)
     assert rows.response is not None
     counters = rows.user, rows.episode, rows.turn
-    rating, judging, labelling = row_draws(stream, Purpose.MEASURING, *counters, 3)
-    verdict = choose_by_row(flaws.verdict, rows.response, judging)
-    scores, unrated = rows.scores.copy(), rating >= flaws.rated[rows.response]
-    judged = np.flatnonzero(flaws.judged_metrics)
-    scores[judged] = metric_values(scenario)[judged][:, verdict]
-    scores[np.ix_(np.flatnonzero(flaws.sparse_metrics), unrated)] = np.nan
-
-    model = rows.model
+    rating, judging, labelling = row_words(stream, Purpose.MEASURING, *counters)
+    scores, model = rows.scores.copy(), rows.model
+    if len(judged := np.flatnonzero(flaws.judged_metrics)):
+        verdict = draw_rows(flaws.verdict, rows.response, judging)
+        scores[judged] = metric_values(scenario)[judged].take(verdict, 1)
+    if len(sparse := np.flatnonzero(flaws.sparse_metrics)):
+        rated = draw_rows(_either(flaws.rated), rows.response, rating)
+        scores[sparse] *= np.array([1.0, np.nan]).take(rated)
     if flaws.both_arms:
-        switch, other = reassignments(scenario, replicate, rows.user, model)
+        heads = np.flatnonzero(starts(rows.user))
+        moves = reassignments(scenario, replicate, rows.user[heads], model[heads])
+        switch, other = (own.repeat(run_lengths(heads, len(rows))) for own in moves)
         model = np.where(slots(scenario, rows) >= switch, other, model)
-    seen = replace(
-        rows,
-        model=model,
-        prompt=choose_by_row(flaws.label, rows.prompt, labelling).astype(np.int32),
-        scores=scores,
-        response=None,
-        ending=None,
-    )
+    prompt = draw_rows(flaws.label, rows.prompt, labelling)
+    seen = replace(rows, model=model, prompt=prompt, scores=scores, response=None, ending=None)
     if not (flaws.lost.any() or flaws.duplicated.any()):
         return seen
-    losing, repeating = row_draws(stream, Purpose.DELIVERY, *counters, 2)
-    copies = np.select([losing < flaws.lost[model], repeating < flaws.duplicated[model]], [0, 2], 1)
-    return seen.take(np.repeat(np.arange(len(rows)), copies))
+    losing, repeating, _ = row_words(stream, Purpose.DELIVERY, *counters)
+    kept = draw_rows(_either(flaws.lost), model, losing)
+    copies = kept * (2 - draw_rows(_either(flaws.duplicated), model, repeating))
+    return seen.take(kernel.repeat(np.arange(len(rows)), copies.astype(np.int64)))
+
+
+def _either(chances: Floats) -> Floats:
+    """Distributions in which the outcome 0 has these chances, and 1 the rest."""
+    return np.column_stack([chances, 1 - chances])

@@ -12,7 +12,7 @@ from simulator.scenario.arrays import metric_values
 from simulator.scenario.resolved import DiscreteScenario
 from simulator.simulation.batch import Batch, LinearBatch, Users
 from simulator.simulation.calendar import times
-from simulator.simulation.census import Census, TurnMoments, census_of, take_census
+from simulator.simulation.census import Census, census_of, take_census
 from simulator.simulation.flaws import observe, slots
 from simulator.simulation.replicate import Simulation
 from simulator.store.parquet import Coded, Times, write_parquet
@@ -161,14 +161,15 @@ class _LinearTables:
         return {"turns": columns}
 
     def composition(self, census: Census) -> tuple[tuple[Codes, ...], Columns]:
-        moments: TurnMoments = census.counts
-        count = np.broadcast_to(moments.users, moments.mean.shape[1:])
+        arms = census.counts.courses.values()
+        count = np.array([np.full(own.prompt.mean.shape, own.prompt.users) for own in arms])
         shown = np.nonzero(count)
-        deviation = np.sqrt(ratio(moments.squares, count - 1, np.nan))
-        figures: Columns = {"count": count[shown].astype(np.int64)}
-        for side, name in enumerate(("prompt", "response")):
-            figures[f"{name}_mean"] = moments.mean[side][shown]
-            figures[f"{name}_sd"] = deviation[side][shown]
+        figures: Columns = {"count": count[shown]}
+        for name in ("prompt", "response"):
+            steps = [getattr(own, name) for own in arms]
+            variance = ratio(np.array([own.squares for own in steps]), count - 1, np.nan)
+            figures[f"{name}_mean"] = np.array([own.mean for own in steps])[shown]
+            figures[f"{name}_sd"] = np.sqrt(variance)[shown]
         return shown, figures
 
 

@@ -6,14 +6,15 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from simulator.draws import Purpose, Stream
-from simulator.estimation.samples import starts
+from simulator.draws import Purpose, Stream, uniform
+from simulator.estimation.samples import run_lengths, starts
 from simulator.rows import Codes, Floats, Rows
 from simulator.scenario.amounts import matching_rules, quantiles
 from simulator.scenario.arrays import metric_values
 from simulator.scenario.resolved import Amount, DiscreteScenario, Draw
+from simulator.simulation.batch import cells
 from simulator.simulation.compiled import kernel
-from simulator.simulation.compiled.engine import row_draws
+from simulator.simulation.compiled.engine import row_words
 
 # Quantiles are interpolated between these normal scores, which reach past any draw's.
 _REACH, _KNOTS = 6.5, 4097
@@ -44,15 +45,19 @@ def _draw(
     word: int,
 ) -> Floats:
     settings, stream = scenario.drawn[metric], stream.named(metric)
-    levels = row_draws(stream, Purpose.AMOUNT, rows.user, rows.episode, rows.turn, word + 1)[word]
-    rule = matching_rules(scenario, metric)[model, rows.segment, rows.prompt, response]
-    place = (ndtri(levels) + _REACH) * ((_KNOTS - 1) / (2 * _REACH))
+    levels = uniform(row_words(stream, Purpose.AMOUNT, rows.user, rows.episode, rows.turn)[word])
+    assert model is not None and response is not None
+    rules = matching_rules(scenario, metric)
+    rule = rules.take(cells((model, rows.segment, rows.prompt, response), rules.shape))
+    place = ndtri(levels, out=levels)
+    place += _REACH
+    place *= (_KNOTS - 1) / (2 * _REACH)
     scores = kernel.interpolate(*_curves(settings.draw), rule, place)
     if settings.user_sd and len(rows):
         heads = np.flatnonzero(starts(rows.user))
         lasting = stream.uniforms(Purpose.TRAITS, rows.user[heads])[0]
         factors = quantiles(Amount("lognormal", 1.0, settings.user_sd), lasting)
-        scores *= np.repeat(factors, np.diff(heads, append=len(rows)))
+        scores *= kernel.repeat(factors, run_lengths(heads, len(rows)))
     return scores
 
 

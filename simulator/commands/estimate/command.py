@@ -17,7 +17,8 @@ from simulator.effects.describe import Question
 from simulator.effects.results import BurnIn, Result
 from simulator.effects.verdicts import with_peeking
 from simulator.estimation.estimate import estimate_rows
-from simulator.estimation.linear import estimate_linear
+from simulator.estimation.linear import Regressions, estimate_linear
+from simulator.estimation.passes import add_up
 from simulator.inputs.choices import (
     OfflineSource,
     choose_control,
@@ -257,6 +258,6 @@ def _linear(
     question = Question(metric, chosen, base, models)
     segments = tuple(scenario["users"])
     intended = design["split"] if split is None else intended_split(split, models)
-    return estimate_linear(
-        lambda f: map(f, read_paths(folder, manifest)), question, segments, burn_in, split=intended
-    )
+    sizes, batches = (len(models), len(segments)), read_paths(folder, manifest)
+    (regressions,) = add_up([Regressions.of(own, *sizes, burn_in or BurnIn())] for own in batches)
+    return estimate_linear(regressions, question, segments, burn_in, split=intended)

@@ -22,6 +22,7 @@ from simulator.scenario import ScenarioSource, Settings, load, read_draft, to_di
 from simulator.scenario.flaw_arrays import each_flaw
 from simulator.simulation.analysis import analyse, estimate_replicate
 from simulator.simulation.census import take_census
+from simulator.simulation.effort import quicker_in_mesa
 from simulator.simulation.own_agents import Agents, OwnAgents
 from simulator.simulation.pilot import with_pilot
 from simulator.simulation.recorder import CONTENTS, Recorder
@@ -101,6 +102,8 @@ def run(
     earlier = repeated_run(scenario, own, real is not None)
     resolved = real.scenario if real else load(scenario, set)
     replicate = earlier.get("replicate", 0) if replicate is None else replicate
+    if engine == "auto" and not (real or own or scheduler) and quicker_in_mesa(resolved):
+        engine = "mesa"
     simulation = Simulation(resolved, replicate, engine, own, batch_size)
     if hidden and not (log and resolved.prompts):
         raise InputError("--hidden logs each turn's state: it needs a log and a discrete scenario.")

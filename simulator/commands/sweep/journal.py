@@ -1,5 +1,6 @@
 """The outcomes so far, in a file with a fixed place for each task, so that a sweep can resume."""
 
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,15 +12,19 @@ from simulator.commands.sweep.points import Integers
 from simulator.rows import Floats
 
 _BLOCK_BYTES = 4 * 2**20
-_DONE, _FAILED = 1.0, 2.0
+
+
+def _checksum(task: int, numbers: Floats) -> int:
+    """Never 0, which marks a task that has not been done, or has failed."""
+    return zlib.crc32(numbers.tobytes(), task % 2**32) + 1
 
 
 class Journal:
-    """A record's status is written last, so one that was cut short is not taken for done."""
+    """A record counts as done only if its checksum fits, so a damaged one is worked out again."""
 
     def __init__(self, path: Path, tasks: int, shape: tuple[int, int], *, fresh: bool) -> None:
         self.tasks, self._path = tasks, path
-        self._record = np.dtype([("numbers", "<f8", shape), ("status", "<f8")])
+        self._record = np.dtype([("numbers", "<f8", shape), ("checksum", "<i8")])
         # Failed tasks are tried again on resuming, so their messages need not last.
         self.errors: dict[int, str] = {}
         self._messages: dict[str, str] = {}
@@ -28,7 +33,12 @@ class Journal:
 
     def pending(self) -> NDArray[np.bool_]:
         """Whether each task is still to do."""
-        return np.concatenate([records["status"] != _DONE for _, records in self._records()])
+        pending = np.ones(self.tasks, bool)
+        for first, records in self._records():
+            numbers, checksums = records["numbers"], records["checksum"]
+            for i in np.flatnonzero(checksums).tolist():
+                pending[first + i] = checksums[i] != _checksum(first + i, numbers[i])
+        return pending
 
     def add(self, outcomes: list[Outcome]) -> None:
         with self._path.open("r+b") as file:
@@ -36,8 +46,10 @@ class Journal:
             for outcome in outcomes:
                 if outcome.task != place:
                     file.seek(outcome.task * self._record.itemsize)
-                status = _DONE if outcome.error is None else _FAILED
-                file.write(np.array((outcome.numbers, status), self._record).tobytes())
+                record = np.array((outcome.numbers, 0), self._record)
+                if outcome.error is None:
+                    record["checksum"] = _checksum(outcome.task, record["numbers"])
+                file.write(record.tobytes())
                 place = outcome.task + 1
                 if (error := outcome.error) is not None:
                     self.errors[outcome.task] = self._messages.setdefault(error, error)

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
-from simulator.draws import WORD, Purpose, Stream, beta_quantiles, choose_by_row, normals, uniform
+from simulator.draws import WORD, Purpose, Stream, beta_quantiles, choose_by_row, uniform
 from simulator.effects.counts import Terms
 from simulator.rows import Codes, Floats, Mask, Paths, Rows
 from simulator.scenario.arrays import tabulate
@@ -13,6 +14,8 @@ from simulator.scenario.resolved import Beta, Design, DiscreteScenario, LinearSc
 from simulator.simulation.batch import Batch, LinearBatch, Users, count_turns, with_answerers
 from simulator.simulation.compiled import kernel
 from simulator.simulation.traits import activities, ramped_arms
+
+Words = NDArray[np.uint32]
 
 _COLUMNS = ("prompt", "response", "turn", "episode", "ending")  # in the kernel's order
 _MOST_RECORDS = 1 << 21  # in one block
@@ -33,17 +36,20 @@ def _sampler(table: Floats) -> kernel.Sampler:
     return kernel.build_sampler(rows, min(wanted, (_GUIDE_ENTRIES // len(rows)).bit_length()))
 
 
-def _key(stream: Stream, purpose: Purpose = Purpose.TURN) -> NDArray[np.uint32]:
+def _key(stream: Stream, purpose: Purpose = Purpose.TURN) -> Words:
     """It serves for every purpose that is as lasting as this one."""
     return np.array([*stream.key, stream.tag(purpose) - purpose, stream.replicate], np.uint32)
 
 
-def row_draws(
-    stream: Stream, purpose: Purpose, user: Codes, episode: Codes, turn: Codes, words: int = 1
-) -> Floats:
-    """The first few lines of `stream.uniforms`, for columns of equal length."""
+def row_words(stream: Stream, purpose: Purpose, user: Codes, episode: Codes, turn: Codes) -> Words:
+    """The first three lines of `stream.words`, for columns of equal length."""
     step = (own.astype(np.int16, copy=False) for own in (episode, turn))
-    return kernel.row_draws(_key(stream, purpose), int(purpose), user, *step, words)
+    return kernel.row_words(_key(stream, purpose), int(purpose), user, *step)
+
+
+def draw_rows(chances: Floats, rows: Codes, words: Words) -> Codes:
+    """`choose_by_row`, many times faster."""
+    return kernel.draw_rows(_sampler(chances), rows.astype(np.int16, copy=False), words)
 
 
 def _choices(design: Design) -> Mask:
@@ -106,7 +112,7 @@ class CompiledEngine:
     def __reduce__(self) -> tuple[type, tuple[DiscreteScenario, Stream]]:
         return type(self), (self.scenario, self.stream)
 
-    def _cohort(self, first: int, enrolled: NDArray[np.uint32], episodes: Codes) -> kernel.Cohort:
+    def _cohort(self, first: int, enrolled: Words, episodes: Codes) -> kernel.Cohort:
         model, segment, state, words = enrolled
         levels = [group.sensitivity for group in self.scenario.users.values()]
         sensitivity = np.array([0.0 if isinstance(s, Beta) else s for s in levels], float)[segment]
@@ -222,19 +228,17 @@ class CompiledLinearEngine:
         model, segment, *_ = kernel.enrol(
             self._key, users.start, len(users), split, shares, no_states
         )
+        sides = (scenario.users.values(), segment), (scenario.models.values(), model)
         asking, answering = (
-            np.array([(s.intercept, s.sensitivity, s.noise) for s in side.values()], float)[codes]
-            for side, codes in ((scenario.users, segment), (scenario.models, model))
+            np.array([(s.intercept, s.sensitivity, s.noise) for s in side], float).T.take(codes, 1)
+            for side, codes in sides
         )
-        words = kernel.noise_words(
-            self._key, users.start, len(users), design.episodes, design.turns
-        )
-        noise = normals(words)
-        people = _people(users, model, segment, asking[:, 1])
-        return LinearBatch(
-            people,
-            Paths(people.model, people.segment, *kernel.play_linear(asking, answering, noise)),
-        )
+        sizes = len(users), design.episodes, design.turns
+        paths = kernel.noise_levels(self._key, users.start, *sizes)
+        kernel.play_linear(asking, answering, ndtri(paths, out=paths))
+        people = _people(users, model, segment, asking[1])
+        prompt, response = np.moveaxis(paths, 3, 1)
+        return LinearBatch(people, Paths(people.model, people.segment, prompt, response))
 
 
 ENGINES: dict[str, type] = {"discrete": CompiledEngine, "linear": CompiledLinearEngine}

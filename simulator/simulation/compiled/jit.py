@@ -1,5 +1,6 @@
 """How the kernel's functions are compiled, and where their machine code is kept."""
 
+import inspect
 import os
 import tempfile
 from collections.abc import Callable
@@ -7,16 +8,40 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+
+
+class _QuickCache(FunctionCache):
+    """Loads machine code without readying the whole compiler, which takes a third of a second."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        context.refresh = lambda: None  # Numba's compiler lock is held, so nothing else sees this
+        try:
+            return super().load_overload(signature, context)
+        finally:
+            del context.refresh
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    options = {"nogil": True, "error_model": "numpy"}
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
     try:
-        return numba.njit(cache=True, **options)(function)
+        dispatcher._cache = _QuickCache(function)
     except RuntimeError:  # neither the installation nor the home folder can be written to
         if private := _private_folder():
             numba.config.CACHE_DIR = str(private)
-        return numba.njit(cache=private is not None, **options)(function)
+            dispatcher._cache = _QuickCache(function)
+    return dispatcher
+
+
+def is_cached(dispatcher: Any) -> bool:
+    """Whether a `compiled` function can be called without a wait for the compiler."""
+    source, folder = Path(inspect.getfile(dispatcher.py_func)), dispatcher.stats.cache_path
+    indexes = Path(folder).glob(f"{source.stem}.{dispatcher.__name__}-*.nbi") if folder else ()
+    return bool(dispatcher.signatures) or any(
+        index.stat().st_mtime >= source.stat().st_mtime for index in indexes
+    )
 
 
 def _private_folder() -> Path | None:

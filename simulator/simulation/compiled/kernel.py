@@ -555,18 +555,30 @@ def look_up(values: Array, codes: Array) -> Array:
 
 
 @compiled
-def row_draws(
-    key: Array, purpose: int, user: Array, episode: Array, turn: Array, words: int
-) -> Array:
-    """The first few of `Stream.uniforms`, many times faster."""
+def row_words(key: Array, purpose: int, user: Array, episode: Array, turn: Array) -> Array:
+    """The first three lines of `Stream.words`, many times faster."""
     low, high = uint64(key[0]), uint64(key[1])
     tag, replicate = uint64(key[2] | purpose), uint64(key[3])
-    drawn = np.empty((4, len(user)), uint32)
+    drawn = np.empty((3, len(user)), uint32)
     for i in _places(len(user)):
         counter = uint64(user[i]), uint64(episode[i] << 16 | turn[i]), tag, replicate, low, high
-        a, b, c, d, _, _ = _five_rounds(_five_rounds(counter))
-        drawn[0, i], drawn[1, i], drawn[2, i], drawn[3, i] = a, b, c, d
-    return (drawn[:words] + 0.5) / WORD
+        a, b, c, _, _, _ = _five_rounds(_five_rounds(counter))
+        drawn[0, i], drawn[1, i], drawn[2, i] = a, b, c
+    return drawn
+
+
+@compiled
+def draw_rows(sampler: Sampler, rows: Array, words: Array) -> Array:
+    """`_draw`, for whole columns."""
+    block, drawn = _new_block(), np.empty(len(rows), np.int16)
+    for start in range(0, len(rows), BLOCK):
+        size = min(BLOCK, len(rows) - start)
+        for i in _places(size):
+            block[ROW + i], block[W0 + i] = rows[uint64(start) + i], words[uint64(start) + i]
+        _draw(sampler, block, size, W0, DRAWN)
+        for i in _places(size):
+            drawn[uint64(start) + i] = block[DRAWN + i]
+    return drawn
 
 
 @compiled
@@ -582,33 +594,34 @@ def interpolate(curves: Array, whole: Array, row: Array, place: Array) -> Array:
 
 
 @compiled
-def noise_words(key: Array, first: int, count: int, episodes: int, turns: int) -> Array:
-    """Shape (4, episode, turn, user)."""
-    block, words = _new_block(), np.empty((4, episodes, turns, count), uint32)
+def noise_levels(key: Array, first: int, count: int, episodes: int, turns: int) -> Array:
+    """What `normals` inverts, by side, episode, turn and user."""
+    block, levels = _new_block(), np.empty((2, episodes, turns, count))
     for start in range(0, count, BLOCK):
         size = min(BLOCK, count - start)
         for episode in range(episodes):
             for turn in range(turns):
                 _philox(key, _NOISE, episode << 16 | turn, first + start, block, size)
-                for word in range(4):
+                for side, (high, low) in enumerate(((W0, W1), (W2, W3))):
+                    own = levels[side, episode, turn, start:]
                     for i in _places(size):
-                        words[word, episode, turn, uint64(start) + i] = block[
-                            W0 + uint64(word * BLOCK) + i
-                        ]
-    return words
+                        bits = int64(block[high + i]) << 20 | int64(block[low + i]) >> 12
+                        own[i] = (bits + 0.5) / 2.0**52
+    return levels
 
 
 @compiled
-def play_linear(users: Array, models: Array, noise: Array) -> tuple[Array, Array]:
-    """`users` and `models` hold each user's intercept, sensitivity and noise, on either side."""
+def play_linear(users: Array, models: Array, noise: Array) -> None:
+    """Turn each side's noise into its prompts or responses.
+
+    `users` and `models` have three lines, by user: the intercept, the sensitivity and the noise.
+    """
     _, episodes, turns, count = noise.shape
-    prompts, responses = np.empty((count, episodes, turns)), np.empty((count, episodes, turns))
-    for who in range(count):
-        for episode in range(episodes):
-            response = 0.0
-            for turn in range(turns):
-                asks, answers = noise[0, episode, turn, who], noise[1, episode, turn, who]
-                prompt = users[who, 0] + users[who, 1] * response + users[who, 2] * asks
-                response = models[who, 0] + models[who, 1] * prompt + models[who, 2] * answers
-                prompts[who, episode, turn], responses[who, episode, turn] = prompt, response
-    return prompts, responses
+    for episode in range(episodes):
+        last = np.zeros(count)
+        for turn in range(turns):
+            for side, line in enumerate((users, models)):
+                own = noise[side, episode, turn]
+                for i in _places(count):
+                    own[i] = line[0, i] + line[1, i] * last[i] + line[2, i] * own[i]
+                last = own

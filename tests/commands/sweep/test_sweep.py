@@ -6,6 +6,8 @@ import polars as pl
 import pytest
 
 import simulator
+from simulator.commands.sweep.evaluate import Outcome
+from simulator.commands.sweep.journal import Journal
 from simulator.commands.sweep.thinning import swept_points
 from simulator.commands.sweep.view import read_sweep
 from simulator.scenario import load, to_dict
@@ -274,3 +276,15 @@ def test_the_summary_the_table_and_the_chart_count_the_same_reversals():
     drawn = swept_points(result, result.folder / "results.parquet")
     assert result.comparisons["m1"].reversals == len(stored) == 6
     assert [point.at["seed"] for point in drawn if point.reversal] == stored
+
+
+def test_a_flipped_bit_in_the_journal_is_worked_out_again(tmp_path):
+    def journal(fresh):
+        return Journal(tmp_path / "journal", 3, (2, 4), fresh=fresh)
+
+    journal(True).add([Outcome(task, np.full((2, 4), np.nan if task else 0.5)) for task in (0, 1)])
+    assert journal(False).pending().tolist() == [False, False, True]
+    damaged = bytearray((tmp_path / "journal").read_bytes())
+    damaged[3] ^= 1
+    (tmp_path / "journal").write_bytes(damaged)
+    assert journal(False).pending().tolist() == [True, False, True]
