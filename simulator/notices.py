@@ -41,8 +41,8 @@ class Warn(Enum):
         "Read every figure as depending on the number of turns.",
     )
     no_exact_truth = (
-        "The scenario has your own agents, or is too large to solve.",
-        "Simulate more users, to sharpen the estimates.",
+        "The scenario has your own agents, or is too large to solve, or solving would hold up a run.",
+        "Use `exact` for a slow one. Otherwise simulate more users, to sharpen the estimates.",
     )
     rescaled = (
         "Chances or shares added up to nearly 1, and were rescaled to 1.",
@@ -136,6 +136,11 @@ class Warn(Enum):
     covariate_imbalance = (
         "A covariate differs between arms (p below 0.001).",
         "Use only what was measured before the test, and check the randomisation.",
+    )
+    detail_left_out = (
+        "Models × types² is above 5 million, so there are no figures for single types and no "
+        "bridges. Or models × types × (turns + episodes) is above 200,000, so steps have no mix.",
+        "Merge types, or take fewer models. A run's `composition.parquet` has every step's mix.",
     )
     dominant_users = (
         "An arm's rows amount to under 200 equally active users, and under half of those that it "

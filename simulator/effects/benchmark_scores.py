@@ -79,12 +79,12 @@ def add_benchmark(
         model = question.models.index(label)
         difference, variance = scores.difference(model, control)
         live = None
-        if answered.design == "shadow":
+        if answered.design == "shadow" and split.by_type:
             # The mix that is replayed is itself only a sample of what users ask.
             live = evidence.moments.variance((split.mix_of(control) * difference).sum())
         effect = scores.average(difference, variance, live)
         comparison = replace(comparison, benchmarks=comparison.benchmarks | {name: effect})
-        if detail and comparison.method and answered.design != "shadow":
+        if detail and split.by_type and comparison.method and answered.design != "shadow":
             asked = np.flatnonzero(answered.mix)
             items = answered.mix[asked] * answered.size
             offline = OfflineDifferences(

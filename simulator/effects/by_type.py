@@ -28,6 +28,7 @@ from simulator.notices import Notice, Warn
 from simulator.rows import Counts, Floats, Mask
 
 _THIN_TURN = 10
+_MOST_SHARES = 200_000  # of each model, step and type: about 10 MB of JSON
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,9 +102,14 @@ class TypedEvidence(Evidence):
 
     def step(self, number: int, mean: Quantity, present: float, asked: Floats) -> Step:
         rows = asked.sum()
-        typed = rows and self.question.typed
+        typed = rows and self.question.typed and self._mixes_by_step
         mix = self.question.shares(ratio(asked, rows)) if typed else {}
         return Step(number, self._bounded(mean), present, mix)
+
+    @property
+    def _mixes_by_step(self) -> bool:
+        steps = (own for own in (self.by_turn, self.by_episode) if own)
+        return sum(own.asked.size for own in steps) <= _MOST_SHARES
 
     def _bounded(self, mean: Quantity) -> Quantity:
         return as_share(mean) if self.rate else mean
@@ -121,6 +127,7 @@ class TypedEvidence(Evidence):
         if not self.question.typed:
             return found
         question, covered = self.question, self._covered(model)
+        by_prompt &= self.split.by_type
         scores = self._by_type(self._means(self.split.scores_of(model), model)) if by_prompt else []
         return replace(
             found,
@@ -155,7 +162,7 @@ class TypedEvidence(Evidence):
         return replace(
             found,
             tv=Quantity(self.question.tv(self.split.mix, model)),
-            by_prompt=self._contributions(model) if by_prompt else {},
+            by_prompt=self._contributions(model) if by_prompt and self.split.by_type else {},
             uncovered=None if live else self._uncovered(model, found.performance.value or 0.0),
             by_types=self._beside_types(model) if live else None,
         )
@@ -195,6 +202,17 @@ class TypedEvidence(Evidence):
     def cautions(self, result: Result) -> Iterator[Notice]:
         """The warnings that apply to exact and estimated effects alike."""
         yield from lost_digits(result.metric, *self.score_range)
+        costly = {
+            "each type's score and part of the effects, and the bridges": not self.split.by_type,
+            "the mix at each turn and episode": not self._mixes_by_step,
+        }
+        if any(costly.values()):
+            yield Warn.detail_left_out(
+                f"With {len(self.question.prompts):,} prompt types and {len(self.active)} models, "
+                f"some detail would take too long, and is left out: "
+                f"{'; '.join(filter(costly.get, costly))}. The effects are not changed by that. "
+                "To get it, merge types, or take fewer models or turns."
+            )
         part = "" if self.question.members is None else "some clusters within "
         for name, comparison in result.comparisons.items():
             if gap := comparison.uncovered:

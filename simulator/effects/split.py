@@ -17,6 +17,9 @@ NEGLIGIBLE = 1e-100
 # The source of everything here: an arm's weighted rows of each type, then its weighted residuals.
 TYPES = "types"
 
+# Figures for single types need a matrix of types by types for each model.
+_MOST_PAIRS_OF_TYPES = 5_000_000
+
 
 def ratio(top: NDArray[Any], bottom: NDArray[Any], otherwise: float = 0.0) -> Floats:
     result = np.full(np.broadcast(top, bottom).shape, otherwise)
@@ -52,7 +55,7 @@ class Split:
         self.average_row = ratio(np.concatenate([count, residual], axis=2), rows[..., None])
         self.active = [int(model) for model in np.flatnonzero(turns)]
         self.treatments = [m for m in self.active if m != control and control in self.active]
-        self._effects: dict[int, dict[str, Statistic]] = {}
+        self.by_type = len(self.active) * count.shape[2] ** 2 <= _MOST_PAIRS_OF_TYPES
 
     def mix_of(self, model: int) -> Statistic:
         mix = self.mix[model]
@@ -68,9 +71,7 @@ class Split:
 
     def parts(self, treatment: int) -> Parts:
         base_mix, base_scores = self.mix_of(self.control), self.scores_of(self.control)
-        scores = self.scores_of(treatment)
-        # Where the treatment has no rows of a type, it is assumed to score as the control does.
-        scores += base_scores * np.where(self.covered[treatment], 0.0, 1.0)
+        scores = self.scores_of(treatment) + base_scores * np.where(self.covered[treatment], 0, 1.0)
         difference = scores - base_scores
         # The shifts sum to 0, so any origin gives the same total. From this one, a type's part is
         # negative when users move to a type that scores below average, whatever the metric's zero.
@@ -79,14 +80,33 @@ class Split:
         return Parts(difference, base_mix * difference, composition)
 
     def effects(self, treatment: int) -> dict[str, Statistic]:
-        """Performance and composition, under the names that they have as sources."""
-        if treatment not in self._effects:
-            _, performance, composition = self.parts(treatment)
-            self._effects[treatment] = {
-                f"performance {treatment}": performance.sum(),
-                f"composition {treatment}": composition.sum(),
-            }
-        return self._effects[treatment]
+        """The sums of `parts`, under their names as sources, without a slope for each part."""
+        control, base_mix, mix = self.control, self.mix[self.control], self.mix[treatment]
+        covered, base_scores = self.covered[treatment], self.score[control]
+        # Where the treatment has no rows of a type, it is assumed to score as the control does.
+        scores = np.where(covered, self.score[treatment], base_scores)
+        difference, centred, shift = (
+            scores - base_scores,
+            scores - base_mix @ scores,
+            mix - base_mix,
+        )
+        performance = {
+            (control, TYPES): self._slopes(control, difference, -base_mix * covered),
+            (treatment, TYPES): self._slopes(treatment, 0 * mix, base_mix),
+        }
+        composition = {
+            (treatment, TYPES): self._slopes(treatment, centred, shift),
+            (control, TYPES): self._slopes(control, -centred, shift * ~covered),
+        }
+        return {
+            f"performance {treatment}": Statistic(np.array([base_mix @ difference]), performance),
+            f"composition {treatment}": Statistic(np.array([shift @ centred]), composition),
+        }
+
+    def _slopes(self, model: int, in_mix: Floats, in_scores: Floats) -> Floats:
+        """In TYPES, of a number that has these slopes in the model's mix and scores."""
+        mix = self.mix[model]
+        return np.concatenate([in_mix - mix @ in_mix, ratio(in_scores, mix)])[None]
 
     @cached_property
     def headline(self) -> list[dict[str, Floats]]:

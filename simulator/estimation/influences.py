@@ -92,7 +92,7 @@ class TypedFit:
         residual = sample.score[used] - usual.take(sample.cell)
         on_types = self._on_types(sample, residual)
         on_trials = self.tally.trials.influences(sample)
-        arms, groups = {}, {}
+        arms, groups, by_type = {}, {}, subset.detail and self.split.by_type
         for model in np.flatnonzero(np.bincount(sample.unit_model)).tolist():
             members = np.flatnonzero(sample.unit_model == model)
             users, types = sample.unit_user[members], on_types[members]
@@ -104,7 +104,7 @@ class TypedFit:
             on |= self._on_user_means(sample, model, members)
             if model == subset.question.control:
                 on |= {name: influence[members, None] for name, influence in on_trials.items()}
-            arms[model] = Influences(users, on | {TYPES: types} if subset.detail else on)
+            arms[model] = Influences(users, on | {TYPES: types} if by_type else on)
             if subset.detail or subset.asked or subset.openers:
                 groups[model] = group_sums(users, types[:, : subset.shape[2]], subset.shape[0])
         return TypedMoments(

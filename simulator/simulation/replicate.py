@@ -1,5 +1,6 @@
 """One replicate of a scenario, cut into batches that any worker can simulate."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,7 +23,7 @@ from simulator.scenario.stand_ins import FAILED
 from simulator.simulation.batch import Batch, LinearBatch, count_turns
 from simulator.simulation.calendar import on_calendar
 from simulator.simulation.own_agents import OwnAgents
-from simulator.truth import solve
+from simulator.truth import solve, solving_seconds
 from simulator.truth.linear import refuse_overflow
 from simulator.truth.solver import TooLargeError
 
@@ -202,14 +203,18 @@ class Simulation:
         names = (f"pre_{name}" for name in self.scenario.metrics)
         return {"pre_turns": turns} | dict(zip(names, means, strict=True))
 
-    def truth(self, advice: str, *, detail: bool = True) -> tuple[Result | None, list[Notice]]:
+    def truth(
+        self, advice: str, *, detail: bool = True, most_seconds: float = math.inf
+    ) -> tuple[Result | None, list[Notice]]:
         """The exact truth, or else a warning that says why there is none and ends in `advice`."""
         if self.session is not None:
             return None, []
         why = "the solver cannot represent your own agents."
         if not self.agents:
             try:
-                return solve(self.scenario, detail=detail), []
+                if solving_seconds(self.scenario) <= most_seconds:
+                    return solve(self.scenario, detail=detail), []
+                why = "solving would take much longer than simulating. `simulator exact` gives it."
             except TooLargeError as error:
                 why = str(error)
         return None, [Warn.no_exact_truth(f"There is no exact truth: {why} {advice}")]

@@ -162,4 +162,8 @@ def naive_variances(scenario: DiscreteScenario, question: Question) -> dict[str,
 
 
 def seconds(scenario: DiscreteScenario) -> float:
-    return 1e-3 + count_operations(scenario) * 1e-10
+    # With many types, the time goes in reading the table of moves at every step.
+    states = sum((len(segment.states) or 1) ** 2 for segment in scenario.users.values())
+    moves = states * len(scenario.prompts) ** 2 * len(scenario.responses)
+    reading = len(scenario.models) * scenario.design.steps * moves * 2e-9
+    return 1e-3 + count_operations(scenario) * 1e-10 + reading

@@ -71,7 +71,8 @@ def with_bridges(result: Result, evidence: TypedEvidence, scores: Scores, label:
                 "sort prompts in the same way."
             )
         offline, effect = paired.differences(), paired.effect()
-        if comparison.method is None:  # a test by turn has no effect to build a bridge to
+        # A test by turn has no effect to build a bridge to.
+        if comparison.method is None or not evidence.split.by_type:
             comparisons[name] = replace(comparison, benchmarks={label: effect})
             continue
         steps = bridge(evidence, question.models.index(name), comparison, offline, effect)

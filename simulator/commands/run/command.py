@@ -22,7 +22,7 @@ from simulator.scenario import ScenarioSource, Settings, load, read_draft, to_di
 from simulator.scenario.flaw_arrays import each_flaw
 from simulator.simulation.analysis import analyse, estimate_replicate
 from simulator.simulation.census import take_census
-from simulator.simulation.effort import quicker_in_mesa
+from simulator.simulation.effort import quicker_in_mesa, simulating_seconds
 from simulator.simulation.own_agents import Agents, OwnAgents
 from simulator.simulation.pilot import with_pilot
 from simulator.simulation.recorder import CONTENTS, Recorder
@@ -40,6 +40,7 @@ if TYPE_CHECKING:  # a run without real models should not wait for the table rea
     from simulator.simulation.real.models import RealModels
 
 _REFERENCE_TURNS = 2_000_000
+_SECONDS_TO_SOLVE = 5
 
 
 def run(
@@ -142,7 +143,8 @@ def run(
         items = recorder.record_items if log else None
         found = analyse(simulation, census, later_passes, detail=True, record=items)
         advice = "The estimates and errors are this simulation's; more users make them sharper."
-        truth, notices = simulation.truth(advice)
+        patience = max(_SECONDS_TO_SOLVE, simulating_seconds(resolved, mesa=False))
+        truth, notices = simulation.truth(advice, most_seconds=patience)
         calls = real_run.count_calls(session) if session else {}
         if real and session:
             real_run.write_transcripts(path, session.exchanges)

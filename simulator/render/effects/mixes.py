@@ -58,7 +58,8 @@ def _users_in(model: ModelResult, episode: int) -> float:
 def mix(reading: Reading, unit: Unit) -> Iterator[Exhibit]:
     result, prompts = reading.result, _asked(reading.result)
     models = {name: result.models[name] for name in reading.colours}
-    numbers = sorted({step.number for model in models.values() for step in steps_of(model, unit)})
+    steps = [step for model in models.values() for step in steps_of(model, unit)]
+    numbers = sorted({step.number for step in steps} if any(step.mix for step in steps) else ())
     numbers = numbers[: well_attended(result, unit)]
     if len(prompts) < 2 or (unit == "episode" and len(numbers) < 2):
         return

@@ -184,6 +184,7 @@ def _steps(result: Result, name: str, unit: Unit, steps: Table) -> Iterator[Tabl
         default="",
     )
     varied = len([share for share in own.mix.values() if share > 0]) > 1
+    varied &= any(step.mix for step in steps_of(own, unit))
     leaving = any(step.present < 1 - 1e-9 for m in (base, own) for step in steps_of(m, unit))
     mixes = [{step.number: step.mix for step in steps_of(model, unit)} for model in (base, own)]
 
