@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint verify bench docs real
+.PHONY: demo test lint verify bench docs real lowest
 
 demo: $(VENV)/.installed
 	$(BIN)/simulator run email-reversal --out outputs/demo --force
@@ -21,8 +21,16 @@ verify: $(VENV)/.installed-dev
 	$(BIN)/python -m verification $(VERIFY)
 	$(if $(VERIFY),,$(BIN)/python -m pytest -q -n auto -m proof)
 
+# Each `>=` in pyproject.toml becomes a `==`, in an environment of its own.
+lowest: | $(BIN)/python
+	$(PYTHON) -m venv --clear $(VENV)/lowest
+	grep -oE '"[a-z][a-z-]*>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' > $(VENV)/lowest/pins.txt
+	$(VENV)/lowest/bin/pip install --quiet --constraint $(VENV)/lowest/pins.txt --editable ".[dev]"
+	$(VENV)/lowest/bin/python -m pytest -q -n auto -m "not proof"
+
 bench: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/run_speed.py
+	$(BIN)/python benchmarks/limits.py
 	$(BIN)/python benchmarks/sweep_speed.py
 	$(BIN)/python benchmarks/estimate_scale.py
 	$(BIN)/python benchmarks/explorer_speed.py

@@ -1,4 +1,4 @@
-"""How well `fit` forecasts an A/B test, as the Markdown tables of docs/forecasts.md.
+"""How well `fit` forecasts an A/B test, as the Markdown tables of docs/methods/forecasts.md.
 
 python benchmarks/forecast_evidence.py [PUBLIC_LOGS_FOLDER] [--part generated|broken|public]
 """

@@ -27,14 +27,21 @@ def timed(*arguments, python=sys.executable, repeats=1):
 
 
 def _once(command):
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        tempfile.TemporaryFile("w+") as output,
+        tempfile.TemporaryFile("w+") as errors,
+    ):
         environment = _ENVIRONMENT | {"SIMULATOR_CACHE": folder}
         start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, cwd=folder, env=environment)
+        process = subprocess.Popen(
+            command, stdout=output, stderr=errors, cwd=folder, env=environment
+        )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         if status:
-            raise SystemExit(f"failed: {' '.join(command)}")
+            errors.seek(0)
+            raise SystemExit(f"failed: {' '.join(command)}\n{errors.read()}")
         output.seek(0)
         unit = 1 if sys.platform == "darwin" else 1024
         return Timed(seconds, usage.ru_maxrss * unit / 1e6, output.read())

@@ -1,6 +1,8 @@
-"""Renews the pages that are generated from the code. Run it with `make docs`."""
+"""Renews the pages and pictures that are generated from the code. Run it with `make docs`."""
 
 import json
+import re
+import tempfile
 from pathlib import Path
 
 import typer
@@ -13,7 +15,7 @@ HERE = Path(__file__).parent
 _OPENING = """# Commands
 
 `make docs` generates this page from each command's `--help`. `SCENARIO` is a [file](scenarios.md),
-a [shipped name](gallery.md), or the folder of an earlier run. `LOG` is
+a [shipped name](../gallery.md), or the folder of an earlier run. `LOG` is
 [a table as you have it](logs.md). [Files and results](files.md) describes what is written, the
 JSON, and exit statuses.
 """
@@ -43,9 +45,27 @@ def warnings():
 
 def pages():
     schema = json.dumps(simulator.schema(), indent=1) + "\n"
-    return {"commands.md": commands(), "warnings.md": warnings(), "scenario.schema.json": schema}
+    return {
+        "reference/commands.md": commands(),
+        "reference/warnings.md": warnings(),
+        "scenario.schema.json": schema,
+    }
+
+
+def draw_gallery():
+    """Each section gives a command, and names the chart in its picture's file."""
+    pattern = r"^simulator (\w+) (\S+)\n```.*?\]\((pictures/\2\.([\w-]+)\.svg)\)"
+    page = (HERE / "gallery.md").read_text(encoding="utf-8")
+    for command, scenario, picture, chart in re.findall(pattern, page, re.MULTILINE | re.DOTALL):
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            options = {} if command == "exact" else {"out": folder / "result"}
+            result = getattr(simulator, command)(scenario, **options)
+            simulator.report(result, folder / "page.html", figures=folder)
+            (HERE / picture).write_bytes((folder / f"{chart}.svg").read_bytes())
 
 
 if __name__ == "__main__":
     for name, text in pages().items():
         (HERE / name).write_text(text, encoding="utf-8")
+    draw_gallery()

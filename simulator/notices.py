@@ -1,4 +1,4 @@
-"""Every warning, declared once. `make docs` turns this into docs/warnings.md."""
+"""Every warning, declared once. `make docs` turns this into docs/reference/warnings.md."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ class Warn(Enum):
         "Read every figure as depending on the number of turns.",
     )
     no_exact_truth = (
-        "The scenario has your own agents, or is too large to solve, or solving would hold up a run.",
+        "The scenario has your own agents, is too large to solve, or would hold up a run.",
         "Use `exact` for a slow one. Otherwise simulate more users, to sharpen the estimates.",
     )
     rescaled = (

@@ -28,7 +28,7 @@ def compiled_kernel(tmp_path_factory):
 def public_data():
     folder = Path(os.environ.get("SIMULATOR_PUBLIC_DATA", ROOT.parent / "shared" / "data"))
     if not folder.is_dir():
-        pytest.skip("the public logs are not part of the project; see docs/public-logs.md")
+        pytest.skip("the public logs are not part of the project; see docs/methods/public-logs.md")
     return folder
 
 

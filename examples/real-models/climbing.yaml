@@ -1,5 +1,5 @@
 # Users open with a product. Every right answer sends them up a tier, and every wrong one down.
-# The models have no `quality`, since they are real; see docs/real-models.md.
+# The models have no `quality`, since they are real; see docs/guides/real-models.md.
 format: 1
 name: climbing
 description: Users move up after a right answer, and down after a wrong one.

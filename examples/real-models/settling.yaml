@@ -1,5 +1,5 @@
 # Users open with a product. A right answer sends them up a tier for good, and a wrong one down.
-# The models have no `quality`, since they are real; see docs/real-models.md.
+# The models have no `quality`, since they are real; see docs/guides/real-models.md.
 format: 1
 name: settling
 description: Users stay in the tier that their first answer sends them to.

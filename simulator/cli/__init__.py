@@ -4,26 +4,40 @@ import io
 import os
 import sys
 from importlib import import_module
-from typing import Annotated
+from itertools import chain
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from simulator.messages import InputError, printable
 from simulator.version import __version__
 
-_COMMANDS = (
-    "run exact sweep explore power label estimate screen fit export generate grade report "
-    "scenarios schema"
-)
+_JOBS = {
+    "Run and sweep a scenario": ("scenarios", "run", "exact", "sweep", "explore"),
+    "Generate logs, and grade a pipeline": ("export", "generate", "grade"),
+    "Explain a log": ("estimate", "label"),
+    "Design a test": ("power", "screen", "fit"),
+    "Share and edit": ("report", "schema"),
+}
+
+
+class _ByJob(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for job, names in _JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(f"{name:9}", self.commands[name].help) for name in names])
+
 
 app = typer.Typer(
+    cls=_ByJob,
     add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _name in _COMMANDS.split():
+for _name in chain(*_JOBS.values()):
     app.command()(getattr(import_module(f"simulator.cli.{_name}"), _name))
 
 

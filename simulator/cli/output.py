@@ -21,6 +21,7 @@ _INCIDENTAL = (
     "--scheduler",
     "--workers",
 )
+_MOST_ALIKE = 10
 
 
 class Printable(Protocol):
@@ -37,8 +38,14 @@ def show(
     else:
         print(result.details() if details else result)
     sys.stdout.flush()
+    by_code: dict[str, list[str]] = {}
     for notice in dict.fromkeys(warnings):
-        print(printable(f"warning [{notice.code}]: {notice.message}"), file=sys.stderr)
+        by_code.setdefault(notice.code, []).append(notice.message)
+    for code, messages in by_code.items():
+        if more := messages[_MOST_ALIKE:]:
+            messages[_MOST_ALIKE:] = [f"{len(more):,} more like these. --json lists them all."]
+        for message in messages:
+            print(printable(f"warning [{code}]: {message}"), file=sys.stderr)
 
 
 def show_path(page: Path, figures: Path | None, as_json: bool) -> None:

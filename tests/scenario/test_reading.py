@@ -236,7 +236,7 @@ def test_shipped_names(email):
 
 def test_the_published_schema_is_current():
     published = json.loads((DOCS / "scenario.schema.json").read_text("utf-8"))
-    assert published == json_schema(), "Regenerate it as docs/scenarios.md says."
+    assert published == json_schema(), "Regenerate it as docs/reference/scenarios.md says."
 
 
 def test_the_schema_accepts_our_files_and_refuses_a_misspelt_key(every_key):

@@ -41,7 +41,7 @@ def test_bayesian_users_match_an_enumeration_of_their_beliefs(examples, tmp_path
     composition = result.comparisons["m1"].composition
     assert composition.value < -10 * composition.se
     first, *_, last = result.comparisons["m1"].by_episode
-    page = (examples.parent / "docs/agents.md").read_text(encoding="utf-8")
+    page = (examples.parent / "docs/reference/agents.md").read_text(encoding="utf-8")
     assert f"from {first.value:+.4f} in the first episode to {last.value:+.4f}" in page
 
 

@@ -33,7 +33,7 @@ from simulator.inputs.logs.reader import open_log
 from simulator.inputs.tables.columns import Columns, as_list
 from simulator.inputs.tables.table import Source, existing_path
 from simulator.measures import Weighting, WeightingName
-from simulator.messages import InputError, listing
+from simulator.messages import InputError, counted, listing
 from simulator.parallel.workers import count_workers, local_map
 from simulator.render.effects.view import Effects
 from simulator.store.folders import read_manifest
@@ -233,9 +233,9 @@ def _run_behind(log: Source) -> tuple[Path, dict[str, Any]] | None:
 def _check_burn_in(where: object, burn_in: BurnIn | None, turns: int, episodes: int) -> None:
     if burn_in and (burn_in.turns >= turns or burn_in.episodes >= episodes):
         raise InputError(
-            f"{where}: the burn-in would leave nothing, since users have at most {episodes} "
-            f"episode(s) of {turns} turn(s). Lower --burn-in, or check --burn-in-unit, --episode "
-            "and --turn."
+            f"{where}: the burn-in would leave nothing, since users have at most "
+            f"{counted(episodes, 'episode')} of {counted(turns, 'turn')}. Lower --burn-in, or "
+            "check --burn-in-unit, --episode and --turn."
         )
 
 

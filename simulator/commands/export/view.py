@@ -39,7 +39,7 @@ def _findings(summary: ExportSummary) -> list[str]:
     findings = []
     for name, comparison in truth.comparisons.items():
         said = (
-            f"The true pooled effect on {truth.metric}, {name} less {truth.control}, is "
+            f"The true pooled effect of {name} against {truth.control} on {truth.metric} is "
             f"{number(comparison.induced.value, signed=True)}."
         )
         if name in limits and (limit := limits[name].induced.value) is not None:

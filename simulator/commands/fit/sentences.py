@@ -2,6 +2,7 @@
 
 from simulator.commands.fit.result import FitSummary, Forecast
 from simulator.effects.results import Quantity
+from simulator.messages import counted
 from simulator.render.formats import (
     INTERVAL,
     brief,
@@ -45,14 +46,16 @@ def findings(summary: FitSummary) -> list[str]:
 
 def what_was_fitted(summary: FitSummary) -> str:
     fitted = (
-        f"Fitted to {summary.rows:,} rows of {summary.users:,} users: {len(summary.prompts):,} "
-        f"prompt type(s), {len(summary.responses)} response(s) and {len(summary.segments)} "
-        f"segment(s). Metric {summary.metric}, {summary.weighting} weighting."
+        f"Fitted to {summary.rows:,} rows of {summary.users:,} users: "
+        f"{counted(len(summary.prompts), 'prompt type')}, "
+        f"{counted(len(summary.responses), 'response')} and "
+        f"{counted(len(summary.segments), 'segment')}. "
+        f"Metric {summary.metric}, {summary.weighting} weighting."
     )
     if summary.censored:
         fitted += (
-            f" The turn limit or the log's end hides what followed {summary.censored:,} row(s); "
-            "they do not count as departures."
+            f" The turn limit or the log's end hides what followed "
+            f"{counted(summary.censored, 'row')}, so no departure is counted there."
         )
     return fitted
 
@@ -99,8 +102,8 @@ def _forecast(summary: FitSummary, name: str, forecast: Forecast) -> str:
     sign, control = _called(forecast.induced), summary.control
     lower = ", where lower is better" if summary.better == "lower" else ""
     sentences = [
-        f"Forecast: a live A/B test {_outcome(summary, name, control, forecast)}: {name} less "
-        f"{control} is {_figure(forecast.induced)} on {summary.metric}{lower}."
+        f"Forecast: a live A/B test {_outcome(summary, name, control, forecast)}: {name} would "
+        f"change {summary.metric} by {_figure(forecast.induced)}{lower}."
     ]
     if forecast.live.value is not None:
         sentences.append(_against_live(name, forecast))

@@ -9,7 +9,7 @@ from simulator.commands.fit.groups import Grouped
 from simulator.commands.fit.responses import Responses
 from simulator.commands.fit.survey import Survey, distinct_turns
 from simulator.inputs.logs.ordering import run_starts
-from simulator.messages import InputError
+from simulator.messages import InputError, counted
 from simulator.rows import LEFT, QUITTED, Codes, Log, Rows
 
 # A row's fate is the next prompt's code, or the number of prompts plus one of these. The last
@@ -41,9 +41,9 @@ class Tally:
         m, s, k, r = map(len, (self.models, self.segments, self.prompts, responses.names))
         if (cells := s * k * (r + 1) * (k + FATES)) > MOST_CELLS:
             raise InputError(
-                f"{log.name}: {s} segment(s), {k:,} prompt types and {r} responses make {cells:,} "
-                f"moves to estimate, and the limit is {MOST_CELLS:,}. Merge prompt types or "
-                "responses, or leave out --by."
+                f"{log.name}: {counted(s, 'segment')}, {k:,} prompt types and {r} responses make "
+                f"{cells:,} moves to estimate, and the limit is {MOST_CELLS:,}. Merge prompt types "
+                "or responses, or leave out --by."
             )
         g = self.groups = min(found.users, max(40, min(1000, 10_000_000 // cells)))
         self.checked_turns = min(found.lengths[0], CHECKED_TURNS)

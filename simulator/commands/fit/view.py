@@ -76,7 +76,7 @@ def _forecasts(summary: FitSummary) -> Iterator[Table]:
     for name, own in summary.forecasts.items():
         known = [effect for effect in labels if getattr(own, effect).value is not None]
         rows = table.where("model", name).where("effect", *known)
-        yield rows.select(("label", f"{name} less {summary.control}"), ("value", "effect"))
+        yield rows.select(("label", f"{name} against {summary.control}"), ("value", "effect"))
 
 
 def _commonest(summary: FitSummary) -> list[str]:

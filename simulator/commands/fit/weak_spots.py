@@ -10,7 +10,7 @@ from simulator.commands.fit.estimates import THIN, observed_moves
 from simulator.commands.fit.held_out import FEWEST_USERS
 from simulator.commands.fit.projection import Projection
 from simulator.commands.fit.result import FitSummary
-from simulator.messages import listing
+from simulator.messages import counted, listing
 from simulator.notices import Notice, Warn
 from simulator.rows import Floats
 
@@ -28,8 +28,8 @@ def log_cautions(fitted: Fitted, summary: FitSummary) -> Iterator[Notice]:
         )
     if survey.users < FEWEST_USERS:
         yield Warn.few_users(
-            f"With {survey.users} user(s), under {FEWEST_USERS}, none can be held out to check "
-            "the fit, and the intervals are rough.",
+            f"With {counted(survey.users, 'user')}, under {FEWEST_USERS}, none can be held out to "
+            "check the fit, and the intervals are rough.",
         )
     if summary.check and summary.check.problems:
         yield Warn.poor_fit(
@@ -41,7 +41,8 @@ def log_cautions(fitted: Fitted, summary: FitSummary) -> Iterator[Notice]:
             f"{survey.ends.max() / survey.ends.sum():.0%} of conversations have exactly "
             f"{survey.fixed_length:,} turns, so that is taken as their set length, and not as "
             "users leaving. The fit cannot forecast who comes back, and gives users "
-            f"{fitted.episodes:,} episode(s), the log's mean; change design.episodes to suit.",
+            f"{counted(fitted.episodes, 'episode')}, the log's mean. Change design.episodes "
+            "to suit.",
         )
     if (fitted.turns, fitted.episodes) != survey.lengths:
         yield Warn.shortened(

@@ -52,9 +52,9 @@ def _sentences(summary: ScreenSummary, name: str, own: Screening) -> Iterator[st
         if Warn.no_offline_error.among(summary.warnings):
             yield "That takes the offline scores as exact, since they came without their errors."
     elif own.verdict:
-        yield f"Run the live test: at a shift of {summary.shift:g}, it could go either way."
+        yield f"At a shift of {summary.shift:g}, a live test of {name} could go either way."
     within = f" ({INTERVAL} {interval(effect)})" if effect.se else ""
-    figure = f"On {control}'s mix, {name} less {control} is {number(effect.value, True)}{within}"
+    figure = f"On {control}'s mix, the effect of {name} is {number(effect.value, True)}{within}"
     if summary.better == "lower":
         figure += ", where lower is better"
     if not effect.sign:

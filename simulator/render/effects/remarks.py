@@ -7,7 +7,7 @@ from simulator.effects.intervals import margin, p_value
 from simulator.effects.results import OfflineModel, Quantity, Result
 from simulator.effects.wording import way
 from simulator.measures import CONFIDENCE, Weighting
-from simulator.messages import listing
+from simulator.messages import counted, listing
 from simulator.notices import Warn
 from simulator.render.effects.reading import (
     effects_by_step,
@@ -262,7 +262,7 @@ def _exceptions(result: Result, name: str) -> Iterator[str]:
             figures = f"({_signed(effects[k])}; {percent(shares[k])} of {unit})"
             contrary.setdefault(-overall, []).append(f"{where.format(k)} {figures}")
         if found[3:]:
-            contrary[-overall].append(f"in {len(found) - 3} smaller case(s)")
+            contrary[-overall].append(f"in {counted(len(found) - 3, 'smaller case')}")
         if effects is segments and not found:
             yield from _unequal(result, name, segments)
     for sign, cases in contrary.items():

@@ -6,6 +6,7 @@ from simulator.effects.results import BurnIn, Comparison, Quantity, Result
 from simulator.effects.verdicts import launch_signs, signs
 from simulator.effects.wording import change, gap, size, way
 from simulator.measures import Weighting
+from simulator.messages import counted
 from simulator.notices import Warn
 from simulator.render.effects.designs import design_sentences
 from simulator.render.effects.reading import (
@@ -204,8 +205,8 @@ def _must_agree(result: Result, name: str) -> bool:
 
 def burn_in_note(burn_in: BurnIn) -> str:
     left_out = {
-        f"each episode's first {burn_in.turns} turn(s)": burn_in.turns,
-        f"each user's first {burn_in.episodes} episode(s)": burn_in.episodes,
+        f"each episode's first {counted(burn_in.turns, 'turn')}": burn_in.turns,
+        f"each user's first {counted(burn_in.episodes, 'episode')}": burn_in.episodes,
     }
     return (
         f"The burn-in leaves out {' and '.join(what for what, n in left_out.items() if n)}. That "

@@ -17,7 +17,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span, TracesData
 
 import simulator
 
-PAGE = Path(__file__).parents[3] / "docs" / "synthetic-logs.md"
+PAGE = Path(__file__).parents[3] / "docs/reference/exports.md"
 
 
 def tea_tasting(folder, metric, turns="turns"):

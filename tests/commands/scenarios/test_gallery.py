@@ -26,3 +26,4 @@ def test_the_result_is_what_the_command_prints(name, tmp_path, monkeypatch):
     (command,) = re.findall(rf"^simulator (\w+) {name}$", SECTIONS[name], re.M)
     stated = figures(SECTIONS[name].split("**Result.**")[1])
     assert stated and stated <= figures(str(getattr(simulator, command)(name)))
+    assert f"](pictures/{name}." in SECTIONS[name]
