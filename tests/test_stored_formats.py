@@ -1,4 +1,4 @@
-"""Folders that release 1.0.0 wrote. Every later release must open them; never regenerate them."""
+"""Folders that releases wrote. Every later release must open them; never regenerate them."""
 
 import json
 import shutil
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import simulator
 
@@ -19,7 +20,10 @@ def summary(folder):
     return json.loads((folder / "summary.json").read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize(("name", "model"), [("run", "new"), ("linear-run", "m1")])
+@pytest.mark.parametrize(
+    ("name", "model"),
+    [("run", "new"), ("linear-run", "m1"), ("new-keys-run", "new"), ("probed-run", "new")],
+)
 def test_a_run_gives_the_effects_it_stored(stored, name, model):
     then = summary(stored / name)
     for key, now in (("estimate", simulator.estimate), ("truth", simulator.exact)):
@@ -35,6 +39,31 @@ def test_a_run_repeats_from_its_manifest(stored):
         assert now.select(then.columns).equals(then)
 
 
+@pytest.mark.parametrize("name", ["new-keys-run", "probed-run"])
+def test_a_run_with_the_new_keys_repeats(stored, name):
+    again = simulator.run(stored / name, out=stored / "again")
+    for table in ("turns", "users"):
+        then, now = (pl.read_parquet(folder / table) for folder in (stored / name, again.folder))
+        assert_frame_equal(now.select(then.columns), then, rel_tol=1e-9)
+
+
+def test_generated_logs_are_analysed_graded_and_repeated(stored):
+    logs = stored / "generated"
+    answers = []
+    for replicate in (0, 1):
+        effect = simulator.estimate(logs / f"replicate-000{replicate}").comparisons["new"].induced
+        answers.append((replicate, effect.value, effect.low, effect.high))
+    frame = pl.DataFrame(answers, ["replicate", "effect", "low", "high"], orient="row")
+    bias = simulator.grade(logs, frame).comparisons["new"].bias.value
+    assert bias == pytest.approx(
+        frame["effect"].mean() - pl.read_csv(logs / "truth.csv")["effect"][0]
+    )
+
+    again = simulator.generate(logs / "scenario.yaml", replicates=2, out=stored / "again")
+    then, now = (pl.read_parquet(own / "replicate-0001/events") for own in (logs, again.folder))
+    assert_frame_equal(now.select(then.columns), then, rel_tol=1e-9)
+
+
 def test_a_run_exports(stored):
     simulator.export(stored / "run", to="warehouse", clean=True, out=stored / "warehouse")
     assert len(pl.read_parquet(stored / "warehouse" / "events")) == summary(stored / "run")["turns"]
@@ -46,7 +75,7 @@ def test_a_sweep_repeats_from_its_manifest(stored):
     assert now.value == pytest.approx(then["value"]) == pytest.approx(0.343709, abs=1e-6)
 
 
-@pytest.mark.parametrize("name", ["run", "linear-run", "sweep"])
+@pytest.mark.parametrize("name", ["run", "linear-run", "sweep", "new-keys-run", "probed-run"])
 def test_folders_are_reported(stored, name):
     page = simulator.report(stored / name).read_text(encoding="utf-8")
     assert summary(stored / name)["scenario"] in page
