@@ -108,6 +108,7 @@ def plan(
         labels=labels,
         ordered=log.ordered,
         timed=log.timed,
+        ramp=log.ramp,
         assign=log.design.get("assign"),
         assigned=log.assigned if "assign" not in log.design else None,
         judge=judge,

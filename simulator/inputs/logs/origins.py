@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ class Origin:
     control: str | None = None
     weighting: str | None = None
     split: Mapping[str, float] | None = None
+    ramp: tuple[int, ...] | None = None
     declared: Mapping[str, Sequence[str]] = field(default_factory=dict)  # label order, per role
     simulated: bool = False
     protected: bool = False
@@ -149,9 +151,16 @@ def _run(origin: Origin, folder: Path, manifest: Mapping[str, Any]) -> Origin:
         control=analysis.get("control"),
         weighting=analysis.get("weighting"),
         split=None if "ramp" in design else _distribution(design.get("split")),
+        ramp=_ramp_times(scenario) if "ramp" in design else None,
         declared={role: list(scenario.get(key, ())) for role, key in keys.items()},
         simulated=True,
     )
+
+
+def _ramp_times(scenario: Mapping[str, Any]) -> tuple[int, ...]:
+    start = datetime.fromisoformat(scenario["calendar"]["start"]).timestamp()
+    after = (float(step["from"].removesuffix("s")) for step in scenario["design"]["ramp"])
+    return tuple(round(1e6 * (start + seconds)) for seconds in after)
 
 
 def _distribution(written: Mapping[str, float] | str | None) -> Mapping[str, float] | None:

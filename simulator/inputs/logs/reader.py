@@ -270,6 +270,7 @@ class _Reading:
             per_user_sums=origin.per_user_sums,
             lower_is_better=origin.lower_is_better,
             design=origin.design,
+            ramp=origin.ramp,
             assigned=assigned,
             user_ids=busiest_users(batches),
             notices=tuple(notices),
