@@ -4,13 +4,13 @@ import gc
 import signal
 import sys
 
+from simulator.parallel.garbage import collect_rarely
+
 _INTERRUPTED = 130
 
 
 def main() -> None:
-    # Our libraries make many objects that live to the end. By default, the collector searches
-    # them over and over, and once more on exit: a fifth of a short command's time.
-    gc.set_threshold(200_000)
+    collect_rarely()
     # As an exception, so that temporary files are removed on the way out.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
@@ -20,7 +20,7 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     finally:
-        gc.freeze()
+        gc.freeze()  # or everything would be searched once more on exit
 
 
 if __name__ == "__main__":

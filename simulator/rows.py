@@ -67,6 +67,20 @@ class Rows:
         return replace(self, **{name: own.take(places, -1) for name, own in present.items()})
 
 
+def run_starts(*columns: NDArray[Any]) -> Mask:
+    """True for the first row, and wherever any of these columns changes."""
+    changed = np.ones(len(columns[0]), bool)
+    changed[1:] = columns[0][1:] != columns[0][:-1]
+    for column in columns[1:]:
+        changed[1:] |= column[1:] != column[:-1]
+    return changed
+
+
+def run_lengths(heads: Codes, rows: int) -> Codes:
+    """The lengths of the runs of rows that begin at `heads`."""
+    return np.diff(heads, append=rows)
+
+
 @dataclass(frozen=True)
 class Scores:
     """A metric's mean and variance in each cell of a table of turns, against which they broadcast.

@@ -11,11 +11,10 @@ from simulator.effects.intervals import p_value, quantities
 from simulator.effects.results import Quantity, Result
 from simulator.effects.statistic import Statistic
 from simulator.effects.wording import with_range
-from simulator.estimation.samples import starts
 from simulator.estimation.tally import Tally
 from simulator.messages import listing
 from simulator.notices import Notice, Warn
-from simulator.rows import Codes, Floats, Labels, Rows
+from simulator.rows import Codes, Floats, Labels, Rows, run_starts
 
 FEW_USERS = 30
 # These checks run on every log, so they speak only when chance is a poor explanation.
@@ -147,7 +146,7 @@ def check_users(result: Result, models: tuple[str, ...], users: Codes | Floats) 
 
 def count_repeats(rows: Rows) -> int:
     """For simulated rows, which no reader has looked over."""
-    return int((~starts(rows.user, rows.episode, rows.turn)).sum()) if len(rows) else 0
+    return int((~run_starts(rows.user, rows.episode, rows.turn)).sum()) if len(rows) else 0
 
 
 def check_repeats(count: int) -> Iterator[Notice]:

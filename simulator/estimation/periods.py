@@ -11,10 +11,10 @@ import numpy as np
 from scipy.special import chdtrc, xlogy
 
 from simulator.estimation.passes import Scan
-from simulator.estimation.samples import starts, table
+from simulator.estimation.samples import table
 from simulator.messages import listing
 from simulator.notices import Notice, Warn
-from simulator.rows import Codes, Floats, Mask, Rows
+from simulator.rows import Codes, Floats, Mask, Rows, run_starts
 
 _MINUTE, _DAY = 60 * 10**6, 86_400 * 10**6
 # A first change must be beyond doubt. After it, a further cut does little harm if it is false.
@@ -56,14 +56,14 @@ def _arrivals(
     models: int, rows: Rows
 ) -> tuple[tuple[Codes, Codes], tuple[Codes, Codes], int, Codes]:
     assert rows.time is not None
-    new_user = starts(rows.user)
-    heads = np.flatnonzero(starts(rows.user, rows.episode, rows.model))
+    new_user = run_starts(rows.user)
+    heads = np.flatnonzero(run_starts(rows.user, rows.episode, rows.model))
     users = _enrolment(rows, new_user) * models + rows.model[new_user]
     episodes = rows.time[heads] // _MINUTE * models + rows.model[heads]
-    crossovers = len(np.unique(rows.user[starts(rows.model) & ~new_user]))
+    crossovers = len(np.unique(rows.user[run_starts(rows.model) & ~new_user]))
     days = rows.time // _DAY
     by_user, by_episode = (np.unique(cells, return_counts=True) for cells in (users, episodes))
-    return by_user, by_episode, crossovers, np.unique(days[starts(days)])
+    return by_user, by_episode, crossovers, np.unique(days[run_starts(days)])
 
 
 def _enrolment(rows: Rows, new_user: Mask) -> Codes:
@@ -88,7 +88,7 @@ class Periods:
 
     def stratify(self, rows: Rows) -> Rows:
         """Weighted so that every arm draws alike on the periods, with a covariate for each."""
-        new_user = starts(rows.user)
+        new_user = run_starts(rows.user)
         period = np.searchsorted(self.first_minutes, _enrolment(rows, new_user), "right") - 1
         period = period[new_user.cumsum() - 1]
         chosen, users = np.flatnonzero(self.kept[period]), self.users[self.kept]

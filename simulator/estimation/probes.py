@@ -11,9 +11,8 @@ from functools import partial
 import numpy as np
 
 from simulator.estimation.passes import Scan
-from simulator.estimation.samples import starts
 from simulator.notices import Notice, Warn
-from simulator.rows import Codes, Floats, Mask, Rows
+from simulator.rows import Codes, Floats, Mask, Rows, run_starts
 
 _RATE_LEVEL = 0.001
 # Weights were found sound up to this many expected probes a user.
@@ -40,7 +39,7 @@ def _probes(control: int, rows: Rows) -> tuple[Mask, Mask]:
 
 def _earlier(rows: Rows, marked: Mask) -> Codes:
     """How many of its user's earlier rows are marked, for each row."""
-    before, new_user = marked.cumsum() - marked, starts(rows.user)
+    before, new_user = marked.cumsum() - marked, run_starts(rows.user)
     return before - before[new_user][new_user.cumsum() - 1]
 
 

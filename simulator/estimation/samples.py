@@ -9,7 +9,7 @@ import numpy as np
 
 from simulator.effects.describe import Question
 from simulator.effects.results import BurnIn
-from simulator.rows import Codes, Floats, Labels, Mask, Rows
+from simulator.rows import Codes, Floats, Labels, Mask, Rows, run_lengths, run_starts
 
 _MOST_STEPS_SHOWN = 1_000
 _MOST_STEP_CELLS = 5_000_000
@@ -73,25 +73,11 @@ class Subset:
 
 def openings(rows: Rows) -> Mask:
     """Each user's first turn; and for a user who met several models, each episode's."""
-    switches = starts(rows.model) & ~starts(rows.user)
+    switches = run_starts(rows.model) & ~run_starts(rows.user)
     first = rows.episode == 0
     if switches.any():
         first |= np.isin(rows.user, rows.user[switches])
     return first & (rows.turn == 0)
-
-
-def starts(*columns: Codes) -> Mask:
-    """True for the first row, and wherever any of these columns changes."""
-    changed = np.ones(len(columns[0]), bool)
-    changed[1:] = columns[0][1:] != columns[0][:-1]
-    for column in columns[1:]:
-        changed[1:] |= column[1:] != column[:-1]
-    return changed
-
-
-def run_lengths(heads: Codes, rows: int) -> Codes:
-    """The lengths of the runs of rows that begin at `heads`."""
-    return np.diff(heads, append=rows)
 
 
 def where(mask: Mask) -> Index:
@@ -105,7 +91,7 @@ def table(index: Codes, shape: tuple[int, ...], weights: Floats | None = None) -
 
 def in_runs(rows: Rows, users: int) -> Iterator[Rows]:
     """The rows of this many users at a time."""
-    cuts = [0, *np.flatnonzero(starts(rows.user))[users::users].tolist(), len(rows)]
+    cuts = [0, *np.flatnonzero(run_starts(rows.user))[users::users].tolist(), len(rows)]
     return (rows.take(slice(*cuts[index : index + 2])) for index in range(len(cuts) - 1))
 
 
@@ -116,7 +102,7 @@ class Sample:
         self.subset, self.rows, self.score = subset, rows, rows.scores[0]
         models = subset.shape[0]
         self.model = rows.model.astype(np.intp)
-        first = starts(rows.user)
+        first = run_starts(rows.user)
         self._heads = np.flatnonzero(first)  # for each unit, its user's first row
         self._lengths = run_lengths(self._heads, len(rows))
         self.unit = np.arange(len(self._heads)).repeat(self._lengths)
@@ -124,7 +110,7 @@ class Sample:
         self.in_several_arms = 0
         # Each unit's counterpart in the control, or -1.
         self.partner = np.full(len(self._heads), -1)
-        if (starts(rows.model) & ~first).any():
+        if (run_starts(rows.model) & ~first).any():
             place = self.unit * models + self.model
             met = np.bincount(place, minlength=len(self._heads) * models).reshape(-1, models) > 0
             number = np.where(met, met.cumsum().reshape(met.shape) - 1, -1)
@@ -182,10 +168,10 @@ class Sample:
         """By unit: 1 if it has a second episode, or what that episode's opening stands for."""
         returned, rows = np.zeros(self.units), self.rows
         if self.subset.labels.episodes > 1:
-            heads = np.flatnonzero(starts(self.unit, rows.episode))
+            heads = np.flatnonzero(run_starts(self.unit, rows.episode))
             heads = heads[np.argsort(self.unit[heads], kind="stable")]
-            heads = heads[starts(self.unit[heads], rows.episode[heads])]
-            first = starts(self.unit[heads])
+            heads = heads[run_starts(self.unit[heads], rows.episode[heads])]
+            first = run_starts(self.unit[heads])
             second = heads[1:][first[:-1] & ~first[1:]]
             returned[self.unit[second]] = 1 if rows.stands_for is None else rows.stands_for[second]
         return returned

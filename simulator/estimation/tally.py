@@ -7,9 +7,9 @@ import numpy as np
 from simulator.effects.split import ratio
 from simulator.estimation.dominance import UserWeights
 from simulator.estimation.passes import Additive
-from simulator.estimation.samples import Index, Sample, starts, table, where
+from simulator.estimation.samples import Index, Sample, table, where
 from simulator.estimation.trials import TrialTally
-from simulator.rows import Codes, Floats
+from simulator.rows import Codes, Floats, run_starts
 
 
 @dataclass
@@ -75,8 +75,8 @@ def tally(sample: Sample) -> Tally:
     _, scored, turns = sample.per_user
     episodes, steps = _steps(sample) if subset.detail else (np.zeros(models), {})
     rows, weight = sample.rows, scored * sample.unit_weight
-    moves, repeats = ~starts(rows.user, rows.episode), ~starts(sample.unit[used])
-    switches = moves & starts(rows.model)
+    moves, repeats = ~run_starts(rows.user, rows.episode), ~run_starts(sample.unit[used])
+    switches = moves & run_starts(rows.model)
     return Tally(
         count=table(sample.cell, subset.shape, sample.weights(used)),
         total=table(sample.cell, subset.shape, sample.weighted(score, used)),
@@ -92,7 +92,7 @@ def tally(sample: Sample) -> Tally:
         in_several_arms=sample.in_several_arms,
         moves=int(np.count_nonzero(moves)),
         switches=int(np.count_nonzero(switches)),
-        ties=int(np.count_nonzero(switches & ~starts(rows.turn))),
+        ties=int(np.count_nonzero(switches & ~run_starts(rows.turn))),
         repeats=int(np.count_nonzero(repeats)),
         changes=int(np.count_nonzero(repeats[1:] & (score[1:] != score[:-1]))),
         steps=steps,
@@ -115,11 +115,11 @@ def _steps(sample: Sample) -> tuple[Floats, dict[str, StepTally]]:
     # Within a user, one arm's rows stay in order of episode and turn.
     order: Index = np.argsort(sample.unit, kind="stable") if sample.in_several_arms else slice(None)
     model, episode, turn = sample.model[order], rows.episode[order], rows.turn[order]
-    new_episode = starts(sample.unit[order], episode)
+    new_episode = run_starts(sample.unit[order], episode)
     turns = None if rows.stands_for is None else rows.stands_for[order]
-    arrivals = {"turn": (turn, new_episode | starts(turn)), "episode": (episode, new_episode)}
+    arrivals = {"turn": (turn, new_episode | run_starts(turn)), "episode": (episode, new_episode)}
     if rows.day is not None:
-        arrivals["day"] = rows.day[order], starts(sample.unit[order], rows.day[order])
+        arrivals["day"] = rows.day[order], run_starts(sample.unit[order], rows.day[order])
     steps = {}
     for name, length in sample.subset.steps.items():
         (arrival, first), step = arrivals[name], getattr(rows, name)

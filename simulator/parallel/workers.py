@@ -1,6 +1,5 @@
 """Runs a function over many items, on threads or processes, in flat memory."""
 
-import gc
 import os
 import signal
 import threading
@@ -15,6 +14,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from simulator.messages import InputError
+from simulator.parallel.garbage import collect_rarely
 
 MOST_WORKERS = 1_024
 
@@ -94,6 +94,6 @@ def _serve(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.set_threshold(200_000)  # as in the command itself
+    collect_rarely()
     if os.name == "posix":  # elsewhere the parent's number says nothing of whether it lives
         threading.Thread(target=watch, daemon=True).start()

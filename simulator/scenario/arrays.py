@@ -92,7 +92,7 @@ def persona_weights(scenario: DiscreteScenario, benchmark: str) -> dict[str, flo
 
 def tabulate(scenario: DiscreteScenario) -> Tables:
     states = max(len(segment.states) or 1 for segment in scenario.users.values())
-    memories = max(len(m.memory.names) if m.memory else 1 for m in scenario.models.values())
+    memories = max(len(model.memories) or 1 for model in scenario.models.values())
     users = [_segment_tables(scenario, segment, states) for segment in scenario.users.values()]
     models = [_model_tables(scenario, model, memories) for model in scenario.models.values()]
     design = scenario.design
@@ -163,7 +163,7 @@ def _segment_tables(scenario: DiscreteScenario, segment: Segment, size: int) -> 
 def _model_tables(scenario: DiscreteScenario, model: Model, size: int) -> dict[str, Floats]:
     prompts, responses = Positions(scenario.prompts), Positions(list(scenario.responses))
     segments = Positions(list(scenario.users))
-    memories = Positions(model.memory.names if model.memory else (), size)
+    memories = Positions(model.memories, size)
 
     quality = np.empty((segments.size + 1, size, prompts.size, responses.size))
     quality[:] = [responses.row(model.quality[prompt]) for prompt in scenario.prompts]

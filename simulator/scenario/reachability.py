@@ -33,7 +33,7 @@ def warn_of_dead_rules(scenario: DiscreteScenario, problems: Problems) -> None:
         if not (model.memory or model.overrides):
             continue
         context = {
-            "memory": _numbered(model.memory.names if model.memory else [""]),
+            "memory": _numbered(model.memories or [""]),
             "segment": _numbered(scenario.users),
         }
         if model.memory:

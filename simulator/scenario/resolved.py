@@ -139,6 +139,10 @@ class Model:
     memory: Memory | None = None
     overrides: tuple[Override, ...] = ()
 
+    @property
+    def memories(self) -> tuple[str, ...]:
+        return self.memory.names if self.memory else ()
+
 
 @dataclass(frozen=True)
 class LinearModel:

@@ -141,8 +141,7 @@ def _check_sizes(scenario: Scenario, problems: Problems) -> None:
     pairs = ("prompts", len(scenario.prompts)), ("responses", len(scenario.responses))
     moves = "(prompts + 3)", len(scenario.prompts) + len(RESERVED)
     states = "states", max([1, *(len(segment.states) for segment in scenario.users.values())])
-    remembered = [len(model.memory.names) for model in scenario.models.values() if model.memory]
-    memories = "memories", max([1, *remembered])
+    memories = "memories", max([1, *(len(model.memories) for model in scenario.models.values())])
     check(("design",), limits.COUNT_CELLS, models, segments, *steps, *pairs)
     before = ("before", scenario.design.before), steps[1]
     check(("design", "before"), limits.STEPS, *before)

@@ -10,8 +10,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from simulator.draws import Purpose, Stream, uniform
-from simulator.estimation.samples import Index, run_lengths, starts
-from simulator.rows import CONTINUES, HIT_LIMIT, Codes, Rows
+from simulator.estimation.samples import Index
+from simulator.rows import CONTINUES, HIT_LIMIT, Codes, Rows, run_lengths, run_starts
 from simulator.scenario.arrivals import Arrivals
 from simulator.scenario.resolved import Calendar, Scenario
 
@@ -33,7 +33,7 @@ def times(
         Arrivals(scenario),
         scenario.design.turns,
     )
-    heads, slot = np.flatnonzero(starts(user)), episode.astype(np.int64) * turns + turn
+    heads, slot = np.flatnonzero(run_starts(user)), episode.astype(np.int64) * turns + turn
     # A user's timetable is made only as far as their last turn.
     lengths = np.maximum.reduceat(slot, heads) + 1
     firsts = lengths.cumsum() - lengths

@@ -8,8 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from simulator.draws import Purpose, Stream
-from simulator.estimation.samples import run_lengths, starts
-from simulator.rows import Codes, Floats, Rows
+from simulator.rows import Codes, Floats, Rows, run_lengths, run_starts
 from simulator.scenario.arrays import metric_values
 from simulator.scenario.flaw_arrays import tabulate_flaws
 from simulator.scenario.resolved import DiscreteScenario
@@ -53,7 +52,7 @@ def observe(scenario: DiscreteScenario, replicate: int, rows: Rows) -> Rows:
         rated = draw_rows(_either(flaws.rated), rows.response, rating)
         scores[sparse] *= np.array([1.0, np.nan]).take(rated)
     if flaws.both_arms:
-        heads = np.flatnonzero(starts(rows.user))
+        heads = np.flatnonzero(run_starts(rows.user))
         moves = reassignments(scenario, replicate, rows.user[heads], model[heads])
         switch, other = (own.repeat(run_lengths(heads, len(rows))) for own in moves)
         model = np.where(slots(scenario, rows) >= switch, other, model)

@@ -211,7 +211,7 @@ def _columns(rows: Rows, labels: Labels) -> Columns:
 
 def _hidden(scenario: DiscreteScenario, batch: Batch) -> dict[str, Coded]:
     states = [list(segment.states) for segment in scenario.users.values()]
-    memories = [m.memory.names if m.memory else () for m in scenario.models.values()]
+    memories = [model.memories for model in scenario.models.values()]
     columns = {}
     for column, codes, owner, own_names in (
         ("state", batch.state, batch.rows.segment, states),

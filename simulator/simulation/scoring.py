@@ -7,8 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from simulator.draws import Purpose, Stream, uniform
-from simulator.estimation.samples import run_lengths, starts
-from simulator.rows import Codes, Floats, Rows
+from simulator.rows import Codes, Floats, Rows, run_lengths, run_starts
 from simulator.scenario.amounts import matching_rules, quantiles
 from simulator.scenario.arrays import metric_values
 from simulator.scenario.resolved import Amount, DiscreteScenario, Draw
@@ -54,7 +53,7 @@ def _draw(
     place *= (_KNOTS - 1) / (2 * _REACH)
     scores = kernel.interpolate(*_curves(settings.draw), rule, place)
     if settings.user_sd and len(rows):
-        heads = np.flatnonzero(starts(rows.user))
+        heads = np.flatnonzero(run_starts(rows.user))
         lasting = stream.uniforms(Purpose.TRAITS, rows.user[heads])[0]
         factors = quantiles(Amount("lognormal", 1.0, settings.user_sd), lasting)
         scores *= kernel.repeat(factors, run_lengths(heads, len(rows)))

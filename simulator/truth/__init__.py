@@ -1,25 +1,11 @@
 """What a scenario's experiment converges to, worked out without simulating."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
-
 from simulator.effects.describe import NO_EXTRAS, Extras, Question
 from simulator.effects.results import Result
 from simulator.scenario.resolved import Scenario
 from simulator.truth import discrete, linear
 
-
-class _Kind(NamedTuple):
-    solve: Callable[..., Result]
-    effects: Callable[[Any, Question, bool], Result]
-    naive_variances: Callable[[Any, Question], dict[str, float]]
-    seconds: Callable[[Any], float]
-
-
-_KINDS = {
-    "discrete": _Kind(discrete.solve, discrete.effects, discrete.naive_variances, discrete.seconds),
-    "linear": _Kind(linear.solve, linear.effects, linear.naive_variances, linear.seconds),
-}
+_KINDS = {"discrete": discrete, "linear": linear}
 
 
 def question_of(scenario: Scenario) -> Question:

@@ -12,6 +12,7 @@ import numpy as np
 
 from simulator.effects.by_type import TypedEvidence
 from simulator.effects.describe import MEAN
+from simulator.effects.intervals import ROUNDING
 from simulator.effects.results import Quantity
 from simulator.effects.split import NEGLIGIBLE, ratio
 from simulator.effects.statistic import Statistic
@@ -117,7 +118,7 @@ def measured(solver: Solver, evidence: TypedEvidence, scores: Scores) -> dict[in
         sums = user_sums(course, partial(line.terms, mean, variance, 1.0), scores.user_sd)
         squares += users[segment] * sums[1, 0]
     effects = (signs @ values).tolist()
-    rounding = 1e-13 * np.abs(values).max()
+    rounding = ROUNDING * np.abs(values).max()
     return {
         model: Quantity(effect if abs(effect) > rounding else 0.0, math.sqrt(max(square, 0)))
         for model, effect, square in zip(evidence.treatments, effects, squares, strict=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simulator.effects.describe import MEAN, Extras, Question, Steps, describe, named
+from simulator.effects.intervals import ROUNDING
 from simulator.effects.linear import Line, LinearEvidence
 from simulator.effects.moments import ArmMoments, SecondMoments, Series
 from simulator.effects.results import LongRun, Quantity, Result
@@ -167,7 +168,7 @@ def _result(
 def _split(paths: _Paths, prompt: Floats, model: int, control: int) -> tuple[float, float]:
     alpha, gain = paths.alpha, paths.gain
     direct, through = alpha[model] - alpha[control], (gain[model] - gain[control]) * prompt[control]
-    performance = direct + through if abs(direct + through) > 1e-13 * abs(direct) else 0.0
+    performance = direct + through if abs(direct + through) > ROUNDING * abs(direct) else 0.0
     return float(performance), float(gain[model] * (prompt[model] - prompt[control]))
 
 

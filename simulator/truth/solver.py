@@ -26,7 +26,7 @@ class TooLargeError(InputError):
 
 
 def memory_sizes(scenario: DiscreteScenario) -> list[int]:
-    return [len(model.memory.names) if model.memory else 1 for model in scenario.models.values()]
+    return [len(model.memories) or 1 for model in scenario.models.values()]
 
 
 def count_operations(scenario: DiscreteScenario) -> float:

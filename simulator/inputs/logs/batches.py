@@ -21,13 +21,12 @@ from simulator.inputs.logs.ordering import (
     id_codes,
     look_like_counters,
     rank_conversations,
-    run_starts,
     take,
 )
 from simulator.inputs.logs.spill import Scratch, Spill
 from simulator.inputs.logs.warehouse import attach_models, user_values
 from simulator.messages import InputError
-from simulator.rows import Codes, Floats, Rows
+from simulator.rows import Codes, Floats, Rows, run_lengths, run_starts
 
 # More would need more memory, as each holds a batch several times over.
 _THREADS = 2
@@ -173,7 +172,7 @@ class Sorter:
 def _busiest(kept: Codes, codes: Codes, ids: pa.ChunkedArray) -> dict[int, str]:
     """`kept` is sorted. `codes` and `ids` are those of the rows as they were read."""
     heads = np.flatnonzero(run_starts(kept))
-    rows = np.diff(heads, append=len(kept))
+    rows = run_lengths(heads, len(kept))
     most = np.argpartition(-rows, min(_NAMED_USERS, len(rows)) - 1)[:_NAMED_USERS]
     places = np.flatnonzero(np.isin(codes, kept[heads[most]]))
     found, first = np.unique(codes[places], return_index=True)

@@ -6,14 +6,14 @@ from typing import Any
 
 import polars as pl
 
+from simulator.inputs.logs.origins import require_log
 from simulator.messages import InputError
 from simulator.rows import Paths
 
 
 def read_paths(folder: Path, manifest: Mapping[str, Any]) -> Iterator[Paths]:
     scenario = manifest["scenario"]
-    if not manifest.get("log"):
-        raise InputError(f"{folder}: this run has no log. Run it again without --no-log.")
+    require_log(folder, manifest)
     shape = -1, scenario["design"]["episodes"], scenario["design"]["turns"]
     for name in sorted(name for name in manifest["files"] if name.startswith("turns/")):
         try:

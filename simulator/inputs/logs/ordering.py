@@ -9,6 +9,8 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from simulator.rows import run_starts
+
 # Equally long arrays by role: user, episode, turn, time, model, prompt, score and so on.
 Arrays = dict[str, NDArray[Any]]
 
@@ -22,15 +24,6 @@ def _values(arrays: Arrays) -> tuple[str, ...]:
 
 def take(arrays: Arrays, chosen: NDArray[Any]) -> Arrays:
     return {role: values[chosen] for role, values in arrays.items()}
-
-
-def run_starts(*keys: NDArray[Any]) -> NDArray[np.bool_]:
-    """Marks the rows that differ from the row before in some key."""
-    starts = np.zeros(len(keys[0]), bool)
-    starts[:1] = True
-    for key in keys:
-        starts[1:] |= key[1:] != key[:-1]
-    return starts
 
 
 def _count_within(starts: NDArray[np.bool_], steps: NDArray[np.bool_]) -> NDArray[np.int32]:

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from simulator.inputs.logs.first_pass import model_vocabulary
-from simulator.inputs.logs.ordering import Arrays, run_starts, take
+from simulator.inputs.logs.ordering import Arrays, take
 from simulator.inputs.logs.spill import Spill
 from simulator.inputs.tables.chunks import Chunk
 from simulator.inputs.tables.columns import Columns
@@ -18,6 +18,7 @@ from simulator.inputs.tables.table import Table
 from simulator.inputs.tables.times import Times
 from simulator.messages import InputError, listing
 from simulator.notices import Notice, Warn
+from simulator.rows import run_starts
 
 _CONFLICT = -1
 _CAUSES = {

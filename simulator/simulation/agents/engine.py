@@ -83,7 +83,7 @@ class MesaEngine:
         if not hidden:
             return Batch(people, rows, counts)
         minds = [list(segment.states) for segment in scenario.users.values()]
-        known = [model.memory.names if model.memory else () for model in scenario.models.values()]
+        known = [model.memories for model in scenario.models.values()]
         state, memory = (
             _own_codes(states, rows.segment, minds),
             _own_codes(memories, rows.answerer, known),
