@@ -8,9 +8,7 @@ from typing import Literal
 
 from simulator.effects.results import Quantity
 from simulator.messages import InputError
-from simulator.render.table import (
-    Table,
-)
+from simulator.render.table import Table
 
 INK, MUTED, FAINT = "#1f2328", "#59636e", "#c9ced4"
 # Okabe and Ito's colours for models, and Paul Tol's for everything else, so the two never mix.

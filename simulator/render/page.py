@@ -10,12 +10,8 @@ from markupsafe import Markup
 from simulator.messages import printable
 from simulator.render.charts import NARROW, WIDE, inline_svg
 from simulator.render.exhibits import Exhibit
-from simulator.render.formats import (
-    ABSENT,
-)
-from simulator.render.table import (
-    Table,
-)
+from simulator.render.formats import ABSENT
+from simulator.render.table import Table
 from simulator.render.view import View
 from simulator.store.ledger import SIGNATURE
 

@@ -4,15 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from simulator.commands.export.result import ExportSummary
-from simulator.render.formats import (
-    number,
-)
+from simulator.render.formats import number
 from simulator.render.shown import Shown
-from simulator.render.table import (
-    Count,
-    Label,
-    Table,
-)
+from simulator.render.table import Count, Label, Table
 from simulator.render.view import Unwrapped, View
 
 

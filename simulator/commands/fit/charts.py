@@ -19,17 +19,8 @@ from simulator.render.exhibits import (
     left_out,
     model_colours,
 )
-from simulator.render.formats import (
-    INTERVAL,
-    brief,
-    number,
-    p_value,
-)
-from simulator.render.table import (
-    Label,
-    Share,
-    Table,
-)
+from simulator.render.formats import INTERVAL, brief, number, p_value
+from simulator.render.table import Label, Share, Table
 
 
 def exhibits(summary: FitSummary) -> Iterator[Exhibit]:

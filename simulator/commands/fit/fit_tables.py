@@ -1,15 +1,7 @@
 """The tables of `fit` that more than one place shows."""
 
 from simulator.commands.fit.result import FitSummary, OfflineGap
-from simulator.render.table import (
-    Count,
-    Estimate,
-    Label,
-    Number,
-    Ordinal,
-    Share,
-    Table,
-)
+from simulator.render.table import Count, Estimate, Label, Number, Ordinal, Share, Table
 
 ALL_PROMPTS = "All prompts"
 

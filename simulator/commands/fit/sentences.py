@@ -3,14 +3,7 @@
 from simulator.commands.fit.result import FitSummary, Forecast
 from simulator.effects.results import Quantity
 from simulator.messages import counted
-from simulator.render.formats import (
-    INTERVAL,
-    brief,
-    interval,
-    number,
-    p_value,
-    percent,
-)
+from simulator.render.formats import INTERVAL, brief, interval, number, p_value, percent
 from simulator.render.ranking import favour
 
 _GIVEN = "If offline scores hold live, and users react as they do in the log,"

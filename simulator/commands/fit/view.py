@@ -6,19 +6,9 @@ from dataclasses import dataclass, field
 from simulator.commands.fit import charts, fit_tables
 from simulator.commands.fit.result import Checked, CheckedModel, FitSummary
 from simulator.commands.fit.sentences import findings, headline, what_was_fitted
-from simulator.render.formats import (
-    INTERVAL,
-    interval,
-    number,
-    percent,
-)
+from simulator.render.formats import INTERVAL, interval, number, percent
 from simulator.render.shown import Shown
-from simulator.render.table import (
-    Cell,
-    Label,
-    Share,
-    Table,
-)
+from simulator.render.table import Cell, Label, Share, Table
 from simulator.render.view import Block, View
 from simulator.scenario import DiscreteScenario
 

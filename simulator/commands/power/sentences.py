@@ -4,10 +4,7 @@ from collections.abc import Iterator
 
 from simulator.commands.power.result import ModelPower, PowerSummary
 from simulator.measures import Weighting
-from simulator.render.formats import (
-    number,
-    percent,
-)
+from simulator.render.formats import number, percent
 
 _BIASED_BEYOND = 3  # Monte Carlo errors
 

@@ -25,11 +25,7 @@ from simulator.render.exhibits import (
     Series,
     model_colours,
 )
-from simulator.render.formats import (
-    brief,
-    number,
-    percent,
-)
+from simulator.render.formats import brief, number, percent
 from simulator.render.shown import Shown
 from simulator.render.table import (
     Cell,

@@ -9,16 +9,9 @@ import pyarrow.parquet as pq
 
 from simulator.commands.run.real_run import TRANSCRIPTS
 from simulator.draws import STREAM_VERSION
-from simulator.render.exhibits import (
-    model_colours,
-)
-from simulator.render.formats import (
-    number,
-)
-from simulator.render.table import (
-    Label,
-    Table,
-)
+from simulator.render.exhibits import model_colours
+from simulator.render.formats import number
+from simulator.render.table import Label, Table
 from simulator.render.view import Conversation
 from simulator.scenario import Scenario, load, to_dict
 from simulator.simulation.recorder import Recorder

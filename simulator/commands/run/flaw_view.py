@@ -6,32 +6,12 @@ from dataclasses import replace
 from simulator.commands.run.result import RunSummary
 from simulator.effects.results import Quantity, Result
 from simulator.measures import Weighting
-from simulator.render.effects.reading import (
-    Reading,
-)
+from simulator.render.effects.reading import Reading
 from simulator.render.effects.sentences import verdict, with_interval
 from simulator.render.effects.view import headline
-from simulator.render.exhibits import (
-    INK,
-    Axis,
-    Exhibit,
-    Key,
-    Mark,
-    Row,
-    Rows,
-)
-from simulator.render.formats import (
-    brief,
-    number,
-)
-from simulator.render.table import (
-    Cell,
-    Estimate,
-    Label,
-    Number,
-    Signed,
-    Table,
-)
+from simulator.render.exhibits import INK, Axis, Exhibit, Key, Mark, Row, Rows
+from simulator.render.formats import brief, number
+from simulator.render.table import Cell, Estimate, Label, Number, Signed, Table
 
 
 def flawed_headline(clean: Result, flawed: Result) -> str:

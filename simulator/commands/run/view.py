@@ -13,33 +13,14 @@ from simulator.commands.run.flaw_view import (
 )
 from simulator.commands.run.result import RunSummary
 from simulator.render.effects import effect_tables
-from simulator.render.effects.reading import (
-    Reading,
-    has_prompt_types,
-)
+from simulator.render.effects.reading import Reading, has_prompt_types
 from simulator.render.effects.summary import details, effects_of
 from simulator.render.effects.view import exhibits, view_of
-from simulator.render.exhibits import (
-    VARIANCE,
-    Axis,
-    Curves,
-    Exhibit,
-    Key,
-    Series,
-    model_colours,
-)
-from simulator.render.formats import (
-    brief,
-    number,
-)
+from simulator.render.exhibits import VARIANCE, Axis, Curves, Exhibit, Key, Series, model_colours
+from simulator.render.formats import brief, number
 from simulator.render.recipe import Recipe, from_manifest
 from simulator.render.shown import Shown
-from simulator.render.table import (
-    Count,
-    Label,
-    Number,
-    Table,
-)
+from simulator.render.table import Count, Label, Number, Table
 from simulator.render.view import Conversation, Unwrapped, View
 from simulator.scenario import load
 from simulator.store.folders import peek_manifest, read_manifest

@@ -4,13 +4,7 @@ from collections.abc import Iterator
 
 from simulator.commands.screen.result import Screening, ScreenSummary
 from simulator.notices import Warn
-from simulator.render.formats import (
-    INTERVAL,
-    brief,
-    interval,
-    number,
-    percent,
-)
+from simulator.render.formats import INTERVAL, brief, interval, number, percent
 from simulator.render.ranking import favour
 
 ASSUMPTION = (

@@ -19,21 +19,9 @@ from simulator.render.exhibits import (
     left_out,
     model_colours,
 )
-from simulator.render.formats import (
-    brief,
-    number,
-    percent,
-)
+from simulator.render.formats import brief, number, percent
 from simulator.render.shown import Shown
-from simulator.render.table import (
-    Count,
-    Estimate,
-    Label,
-    Number,
-    Share,
-    Signed,
-    Table,
-)
+from simulator.render.table import Count, Estimate, Label, Number, Share, Signed, Table
 from simulator.render.view import View
 
 _MOST_TYPES = 12

@@ -27,19 +27,8 @@ from simulator.render.exhibits import (
     curve,
     model_colours,
 )
-from simulator.render.formats import (
-    INTERVAL,
-    brief,
-    number,
-    spread_out,
-)
-from simulator.render.table import (
-    Count,
-    Label,
-    Number,
-    Ordinal,
-    Table,
-)
+from simulator.render.formats import INTERVAL, brief, number, spread_out
+from simulator.render.table import Count, Label, Number, Ordinal, Table
 from simulator.scenario import Value
 
 _MOST_SLICES, _MOST_PANELS = 4, 6
@@ -168,10 +157,8 @@ def _curves(sweep: _Sweep) -> Exhibit:
     along = max(summary.paths, key=lambda path: (tipped.count(path), len(sweep.places[path])))
     x, place = sweep.axis(along), sweep.places[along]
     stroke: Stroke = "dot" if x.names else "line"
-    panels, keys = (
-        [],
-        [Key(f"{n}, A/B test", colour, stroke) for n, colour in sweep.colours.items()],
-    )
+    panels = []
+    keys = [Key(f"{n}, A/B test", colour, stroke) for n, colour in sweep.colours.items()]
     for held, line in sweep.slices(along, _MOST_SLICES):
         series = []
         for name, colour in sweep.colours.items():

@@ -16,11 +16,7 @@ from simulator.commands.sweep.outcome import Followed
 from simulator.commands.sweep.plan import Labels, Listed, Vary, choose_plan, read_labels
 from simulator.commands.sweep.points import Points, lay_out
 from simulator.commands.sweep.preflight import Survey, take_survey
-from simulator.commands.sweep.result import (
-    RESULTS,
-    Method,
-    SweepSummary,
-)
+from simulator.commands.sweep.result import RESULTS, Method, SweepSummary
 from simulator.commands.sweep.summary import summarise
 from simulator.commands.sweep.view import SweepResult
 from simulator.draws import STREAM_VERSION

@@ -132,10 +132,8 @@ class Search:
     ) -> tuple[TippingPoint, _Bracket | None]:
         """A tipping point from the swept values alone, and a bracket if a root would be sharper."""
         dimension, name = self.points.dimensions[axis], list(self.evaluator.base.models)[model]
-        y, ends = (
-            self.means.values[column][span, model],
-            (self.points[span[0]], self.points[span[-1]]),
-        )
+        y = self.means.values[column][span, model]
+        ends = (self.points[span[0]], self.points[span[-1]])
         at = {path: value for path, value in ends[0].items() if path != dimension.path}
         number = int if dimension.scale == "whole" else float
         low, high = number(x[0]), number(x[-1])

@@ -12,12 +12,7 @@ from simulator.commands.sweep.result import (
     TippingPoint,
 )
 from simulator.render.effects.sentences import with_interval
-from simulator.render.formats import (
-    INTERVAL,
-    brief,
-    number,
-    percent,
-)
+from simulator.render.formats import INTERVAL, brief, number, percent
 
 _MOST_SPELT_OUT, _MOST_PATHS_NAMED = 4, 3
 _SLIGHT = 0.01

@@ -81,10 +81,8 @@ def _lost_digits(scenario: Scenario) -> list[Notice]:
 
 def _importance(search: Search, results: Path, model: str) -> dict[str, Importance]:
     points, evaluator = search.points, search.evaluator
-    column, shape = (
-        "outcome" if evaluator.followed else "induced",
-        (len(points), evaluator.replicates),
-    )
+    column = "outcome" if evaluator.followed else "induced"
+    shape = (len(points), evaluator.replicates)
     paths = [dimension.path for dimension in points.dimensions]
     return importance(each_replicate(results, column, model, shape), paths, evaluator.base.seed)
 
@@ -105,11 +103,9 @@ def _best(search: Search, direction: int) -> dict[str, float]:
 def _overview(
     points: Points, means: Means, models: list[str], direction: int
 ) -> dict[str, SweptModel]:
-    signs, reversals, shown = (
-        direction * means.signs("induced"),
-        means.reversals,
-        _selection(points),
-    )
+    signs = direction * means.signs("induced")
+    reversals = means.reversals
+    shown = _selection(points)
 
     def effects(point: int, model: int) -> PointEffects:
         return means.effects(point, model, points[point])

@@ -16,26 +16,11 @@ from simulator.commands.sweep.sentences import (
     what_was_swept,
 )
 from simulator.effects.results import Quantity
-from simulator.render.exhibits import (
-    Exhibit,
-)
-from simulator.render.formats import (
-    INTERVAL,
-    interval,
-    number,
-)
+from simulator.render.exhibits import Exhibit
+from simulator.render.formats import INTERVAL, interval, number
 from simulator.render.recipe import Recipe, from_manifest
 from simulator.render.shown import Shown
-from simulator.render.table import (
-    Cell,
-    Column,
-    Estimate,
-    Label,
-    Number,
-    Signed,
-    Table,
-    quantity_of,
-)
+from simulator.render.table import Cell, Column, Estimate, Label, Number, Signed, Table, quantity_of
 from simulator.render.view import Block, Unwrapped, View
 from simulator.store.folders import read_manifest
 from simulator.store.summaries import read_summary

@@ -49,12 +49,10 @@ def draw(axes: Axes, panel: Map) -> None:
         lines = values
     if panel.scattered:
         axes.scatter(xs, ys, 30, _SHADES[_shade(panel, values).astype(int)], linewidths=0)
-        contour, fill, zero, region = (
-            axes.tricontour,
-            axes.tricontourf,
-            (xs, ys, lines),
-            (xs, ys, inside),
-        )
+        contour = axes.tricontour
+        fill = axes.tricontourf
+        zero = (xs, ys, lines)
+        region = (xs, ys, inside)
     else:
         (across, column), (up, row) = (np.unique(own, return_inverse=True) for own in (xs, ys))
         grids = np.full((3, len(up), len(across)), np.nan)

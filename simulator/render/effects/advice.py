@@ -47,11 +47,9 @@ def ranked(result: Result) -> list[str]:
 
 def action(result: Result) -> str:
     first, *others = ranked(result)
-    name, control, decision = (
-        brief(first),
-        brief(result.control),
-        result.comparisons[first].decision,
-    )
+    name = brief(first)
+    control = brief(result.control)
+    decision = result.comparisons[first].decision
     if decision == "ship":
         also = sum(result.comparisons[other].decision == "ship" for other in others)
         return f"Ship {name} in place of {control}" + (

@@ -5,26 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from simulator.effects.results import Quantity, Result
 from simulator.effects.verdicts import launch_signs
 from simulator.render.effects import effect_tables
-from simulator.render.effects.reading import (
-    Getter,
-    Reading,
-)
-from simulator.render.exhibits import (
-    Axis,
-    Exhibit,
-    Row,
-    Rows,
-    leading,
-    left_out,
-)
-from simulator.render.formats import (
-    brief,
-    number,
-)
-from simulator.render.table import (
-    Label,
-    Table,
-)
+from simulator.render.effects.reading import Getter, Reading
+from simulator.render.exhibits import Axis, Exhibit, Row, Rows, leading, left_out
+from simulator.render.formats import brief, number
+from simulator.render.table import Label, Table
 
 Part = Callable[[Result], Result]
 

@@ -6,12 +6,7 @@ from functools import partial
 from simulator.effects.results import ModelResult, Quantity, Result
 from simulator.measures import CONFIDENCE
 from simulator.render.effects import effect_tables
-from simulator.render.effects.reading import (
-    Reading,
-    Unit,
-    steps_of,
-    well_attended,
-)
+from simulator.render.effects.reading import Reading, Unit, steps_of, well_attended
 from simulator.render.exhibits import (
     FAINT,
     TYPE_COLOURS,
@@ -27,20 +22,8 @@ from simulator.render.exhibits import (
     leading,
     left_out,
 )
-from simulator.render.formats import (
-    brief,
-    number,
-    percent,
-    spread_out,
-)
-from simulator.render.table import (
-    Cell,
-    Estimate,
-    Label,
-    Share,
-    Signed,
-    Table,
-)
+from simulator.render.formats import brief, number, percent, spread_out
+from simulator.render.table import Cell, Estimate, Label, Share, Signed, Table
 
 _MOST_STEP_COLUMNS = 5
 _ENOUGH_USERS = 30  # in the last episode, for its mix to mean something

@@ -7,17 +7,8 @@ from typing import Literal, TypeVar
 
 from simulator.effects.results import ModelResult, Quantity, Result, Step
 from simulator.render.effects.advice import ranked
-from simulator.render.exhibits import (
-    INK,
-    MOST_MODELS,
-    Key,
-    Mark,
-    Stroke,
-    model_colours,
-)
-from simulator.render.formats import (
-    INTERVAL,
-)
+from simulator.render.exhibits import INK, MOST_MODELS, Key, Mark, Stroke, model_colours
+from simulator.render.formats import INTERVAL
 
 Getter = Callable[[Result], Quantity]
 Unit = Literal["turn", "episode"]

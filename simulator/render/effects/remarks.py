@@ -9,15 +9,8 @@ from simulator.effects.wording import way
 from simulator.measures import CONFIDENCE, Weighting
 from simulator.messages import counted, listing
 from simulator.notices import Warn
-from simulator.render.effects.reading import (
-    effects_by_step,
-    has_prompt_types,
-    well_attended,
-)
-from simulator.render.formats import (
-    number,
-    percent,
-)
+from simulator.render.effects.reading import effects_by_step, has_prompt_types, well_attended
+from simulator.render.formats import number, percent
 
 # Many breakdowns are searched, so one must stand further from zero than a planned test would.
 _LEVEL = 0.001
@@ -208,11 +201,9 @@ def _long_run(truth: Result, name: str) -> Iterator[str]:
 
 
 def _attrition(result: Result, name: str) -> Iterator[str]:
-    comparison, own, base = (
-        result.comparisons[name],
-        result.models[name],
-        result.models[result.control],
-    )
+    comparison = result.comparisons[name]
+    own = result.models[name]
+    base = result.models[result.control]
     total = _clear(comparison.total_per_user, result.exact)
     turns = _clear(comparison.turns_per_user, result.exact)
     if total and total == turns and total != comparison.induced.sign:

@@ -9,17 +9,9 @@ from simulator.measures import Weighting
 from simulator.messages import counted
 from simulator.notices import Warn
 from simulator.render.effects.designs import design_sentences
-from simulator.render.effects.reading import (
-    has_prompt_types,
-)
+from simulator.render.effects.reading import has_prompt_types
 from simulator.render.effects.remarks import remarks
-from simulator.render.formats import (
-    INTERVAL,
-    LEVEL,
-    interval,
-    number,
-    percent,
-)
+from simulator.render.formats import INTERVAL, LEVEL, interval, number, percent
 
 WEIGHTINGS = {
     Weighting.POOLED: "every prompt counts once",

@@ -8,27 +8,9 @@ from typing import TypeVar
 
 from simulator.effects.results import Quantity
 from simulator.render.effects import effect_tables
-from simulator.render.effects.reading import (
-    Reading,
-    Unit,
-    effects_by_step,
-    steps_of,
-    well_attended,
-)
-from simulator.render.exhibits import (
-    INK,
-    Axis,
-    Curves,
-    Exhibit,
-    Key,
-    Series,
-    curve,
-)
-from simulator.render.formats import (
-    brief,
-    number,
-    spread_out,
-)
+from simulator.render.effects.reading import Reading, Unit, effects_by_step, steps_of, well_attended
+from simulator.render.exhibits import INK, Axis, Curves, Exhibit, Key, Series, curve
+from simulator.render.formats import brief, number, spread_out
 from simulator.render.table import Estimate, Label, Table
 
 T = TypeVar("T")

@@ -6,29 +6,10 @@ from dataclasses import replace
 from simulator.effects.results import Quantity, Result
 from simulator.measures import Weighting
 from simulator.render.effects import effect_tables, states, text_types
-from simulator.render.effects.reading import (
-    Reading,
-    Unit,
-    steps_of,
-    well_attended,
-)
+from simulator.render.effects.reading import Reading, Unit, steps_of, well_attended
 from simulator.render.effects.sentences import CLUSTERED, WEIGHTINGS, burn_in_note
-from simulator.render.formats import (
-    number,
-    p_value,
-    percent,
-    spread_out,
-)
-from simulator.render.table import (
-    Cell,
-    Estimate,
-    Label,
-    Number,
-    Share,
-    Signed,
-    Table,
-    quantity_of,
-)
+from simulator.render.formats import number, p_value, percent, spread_out
+from simulator.render.table import Cell, Estimate, Label, Number, Share, Signed, Table, quantity_of
 from simulator.render.view import Block
 
 _MOST_TYPES, _MOST_STEPS, _MOST_RESPONSES = 12, 10, 5
@@ -238,8 +219,6 @@ def _personas(reading: Reading) -> Iterator[Table]:
         table = effect_tables.personas(reading, label).add(
             Label("asked", "persona"), lambda k: "(no history)" if k is None else k, "persona"
         )
-        score, shares = (
-            _value(result, None if result.exact else "score", signed=False),
-            [f"share of {r}" for r in responses],
-        )
+        score = _value(result, None if result.exact else "score", signed=False)
+        shares = [f"share of {r}" for r in responses]
         yield table.select(("model", f"'{label}'"), "asked", score, *shares, labels=2)

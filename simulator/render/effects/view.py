@@ -10,9 +10,7 @@ from simulator.effects.wording import gap
 from simulator.measures import Weighting
 from simulator.render.effects import breakdowns, effect_tables, mixes, states, steps, text_types
 from simulator.render.effects.advice import action, advice, every_candidate, first_screen, ranked
-from simulator.render.effects.reading import (
-    Reading,
-)
+from simulator.render.effects.reading import Reading
 from simulator.render.effects.sentences import (
     CLUSTERED,
     WEIGHTINGS,
@@ -23,29 +21,10 @@ from simulator.render.effects.sentences import (
     verdict,
 )
 from simulator.render.effects.summary import details, effects_of
-from simulator.render.exhibits import (
-    MOST_MODELS,
-    STEP_COLOUR,
-    Axis,
-    Exhibit,
-    Key,
-    Mark,
-    Row,
-    Rows,
-)
-from simulator.render.formats import (
-    brief,
-    number,
-    percent,
-)
+from simulator.render.exhibits import MOST_MODELS, STEP_COLOUR, Axis, Exhibit, Key, Mark, Row, Rows
+from simulator.render.formats import brief, number, percent
 from simulator.render.shown import Shown
-from simulator.render.table import (
-    Cell,
-    Estimate,
-    Label,
-    Table,
-    quantity_of,
-)
+from simulator.render.table import Cell, Estimate, Label, Table, quantity_of
 from simulator.render.view import Block, View
 
 _MOST_BRIDGES = 6
@@ -62,10 +41,8 @@ class Effects(Result, Shown):
 
 def view_of(reading: Reading, subject: str) -> View:
     """An estimate opens with its decision, and the truth with its finding."""
-    result, decided = (
-        reading.result,
-        any(own.decision for own in reading.result.comparisons.values()),
-    )
+    result = reading.result
+    decided = any(own.decision for own in reading.result.comparisons.values())
     said = findings(result, reading.truth, ranked(result) if decided else ())
     view = View(
         summary=[] if decided else [*said, *details(reading)],
