@@ -18,10 +18,7 @@ def export(
         ),
     ],
     out: options.OutFolder = None,
-    format: Annotated[
-        Literal["parquet", "csv", "jsonl"] | None,
-        Option(help="Write files in this format. Default: parquet, and always jsonl for otel."),
-    ] = None,
+    format: options.FileFormat = None,
     clean: Annotated[bool, Option("--clean", help="Export the log without its flaws.")] = False,
     force: options.Force = False,
     json: options.Json = False,

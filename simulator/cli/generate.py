@@ -16,10 +16,7 @@ def generate(
         Literal["warehouse", "per-user", "otel"],
         Option(help="Write each log in this shape, as `export` does."),
     ] = "warehouse",
-    format: Annotated[
-        Literal["parquet", "csv", "jsonl"] | None,
-        Option(help="Write files in this format. Default: parquet, and always jsonl for otel."),
-    ] = None,
+    format: options.FileFormat = None,
     replicates: Annotated[int, Option(metavar="N", help="Write N independent logs.")] = 1,
     lift: Annotated[
         str | None,

@@ -19,6 +19,10 @@ OutFolder = Annotated[
     Path | None,
     Option("--out", metavar="DIR", help="The folder to write. Default: a new one under outputs/."),
 ]
+FileFormat = Annotated[
+    Literal["parquet", "csv", "jsonl"] | None,
+    Option(help="Write files in this format. Default: parquet, and always jsonl for otel."),
+]
 Force = Annotated[
     bool, Option("--force", help="Replace a folder that this command wrote with other settings.")
 ]

@@ -148,10 +148,19 @@ class Exhibit:
 VARIANCE = Axis("variance of a user's mean response (log scale)", log=True)
 
 
+def difference_axis(metric: str, control: str) -> Axis:
+    return Axis(f"{metric}: difference from {control}", "signed", [0])
+
+
 def curve(points: Mapping[float, Quantity] | Mapping[int, Quantity], colour: str) -> Series:
     values = list(points.values())
     low, high = [q.low for q in values], [q.high for q in values]
     return Series(list(points), [q.value for q in values], colour, "line", low, high)
+
+
+def most_rows(marks: int) -> int:
+    """How many rows a chart shows, when each has this many marks."""
+    return MOST_ROWS if marks < 3 else MOST_ROWS // 2
 
 
 def leading(names: Sequence[str], size: Callable[[str], float], most: int = MOST_ROWS) -> list[str]:

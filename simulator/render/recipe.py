@@ -30,8 +30,6 @@ def installed_versions() -> Recipe:
 def from_manifest(
     manifest: Mapping[str, Any], flags: Sequence[str], facts: Mapping[str, str]
 ) -> Recipe:
-    import yaml  # type: ignore[import-untyped]
-
     scenario = manifest["scenario"]
     if manifest.get("agents"):
         flags = [*flags, "--agents", "YOUR_AGENTS.py"]
@@ -43,8 +41,14 @@ def from_manifest(
             "Versions": _versions(manifest["versions"]),
         },
         shlex.join(["simulator", manifest["kind"], "scenario.yaml", *flags]),
-        yaml.safe_dump(scenario, sort_keys=False, allow_unicode=True, default_flow_style=None),
+        as_yaml(scenario),
     )
+
+
+def as_yaml(scenario: Mapping[str, Any]) -> str:
+    import yaml  # type: ignore[import-untyped]
+
+    return yaml.safe_dump(scenario, sort_keys=False, allow_unicode=True, default_flow_style=None)
 
 
 def _versions(versions: Mapping[str, str]) -> str:

@@ -157,13 +157,15 @@ def estimate(
     """
     guardrails, run = read_guardrails(guardrail), _run_behind(log)
     design = design_behind(log)
-    check_probe(probe := design.get("probe") if probe is None else probe, answered_by)
+    probe = design.get("probe") if probe is None else probe
+    check_probe(probe, answered_by)
     metric, *other_metrics = list[str | None](dict.fromkeys(as_list(metric))) or [None]
-    answered_by, covariates = answered_by or ("answered_by" if probe else None), covariate
+    answered_by = answered_by or ("answered_by" if probe else None)
     other_metrics += [name for name in guardrails if name not in (metric, *other_metrics, TURNS)]
     if shadow is None and "shadow" in design and not judge:
         shadow = f"shadow_{metric or design['metric']}"
-    columns, offline_source = Columns.among(locals()), OfflineSource.among(locals())
+    columns = Columns.among(locals() | {"covariates": covariate})
+    offline_source = OfflineSource.among(locals())
     labeller = choose_labeller(locals(), fine=True)
     if text is None:
         refuse_unused("--text", examples=examples)
@@ -191,8 +193,15 @@ def estimate(
         result = _linear(*run, control, weighting, skipped, split, directions)
         return Effects(**vars(decide(_allow_peeking(result, sequential))))
 
-    wanted = {"only": as_list(only), "untyped": scores is None, "labeller": labeller}
-    with open_log(log, columns, assignments=assignments, experiment=experiment, **wanted) as opened:  # type: ignore[arg-type]
+    with open_log(
+        log,
+        columns,
+        assignments=assignments,
+        experiment=experiment,
+        only=as_list(only),
+        untyped=scores is None,
+        labeller=labeller,
+    ) as opened:
         study, batches, notices = plan(
             opened, columns, directions, control, weighting, probe or 0.0
         )

@@ -3,14 +3,14 @@
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
-
-import yaml  # type: ignore[import-untyped]
 
 from simulator.commands.exact.command import exact
 from simulator.commands.run.conversations import simulated
 from simulator.messages import InputError
 from simulator.render.page import live
+from simulator.render.recipe import as_yaml
 from simulator.render.view import View
 from simulator.scenario import Draft, Scenario, Settings, to_dict
 from simulator.scenario.paths import find
@@ -90,18 +90,17 @@ class Exploration:
             exhibits["mix"] = replace(exhibits["mix"], panels=exhibits["mix"].panels[::2])
             exhibits.pop("turns", None)
         chosen = (exhibits[name] for name in _CHARTS if name in exhibits)
-        return [View(summary=(), exhibits=[own].copy) for own in chosen]
+        return [View(summary=(), exhibits=partial(list, [own])) for own in chosen]
 
     def conversations(self, changes: Changes) -> str:
         scenario = self.scenario(changes)
         design = replace(scenario.design, episodes=min(scenario.design.episodes, _MOST_EPISODES))
         # A few users are not worth waiting for the compiler.
         found = simulated(replace(scenario, design=design), engine="mesa")
-        return live(View(summary=(), conversations=found.copy))
+        return live(View(summary=(), conversations=lambda: found))
 
     def saved(self, changes: Changes) -> str:
-        written = to_dict(self.scenario(changes))
-        return yaml.safe_dump(written, sort_keys=False, allow_unicode=True, default_flow_style=None)
+        return as_yaml(to_dict(self.scenario(changes)))
 
     def command(self, changes: Changes) -> str:
         """What was given as Python objects is only in the saved file."""

@@ -2,27 +2,22 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
 from simulator.commands.export import otel, warehouse_tables
+from simulator.commands.export.answer_key import answer_key
 from simulator.commands.export.files import ExportedTable, write_table
-from simulator.commands.export.result import Answer, AnswerKey, FileFormat, Target
+from simulator.commands.export.result import FileFormat, Target
 from simulator.commands.export.source import Source
 from simulator.commands.export.view import ExportResult
-from simulator.commands.run.result import RunSummary
 from simulator.effects.results import plain
-from simulator.measures import Weighting
 from simulator.messages import InputError, listing, suggest
 from simulator.notices import Notice, Warn
-from simulator.scenario import DiscreteScenario, to_dict
+from simulator.scenario import to_dict
 from simulator.scenario.arrivals import overall_split
 from simulator.store.folders import claim, default_folder, peek_manifest, write_json
-from simulator.store.summaries import read_summary
-from simulator.truth import question_of, solve
-from simulator.truth.flawed_limits import effects_of, flawed_limits, has_limits
 from simulator.user_files import PathName, user_path
 
 _TRUTH = "truth.json"
@@ -73,7 +68,7 @@ def export(
     settings = _settings(source, to, format)
     default = default_folder(source.scenario.name, settings, f"-{to}")
     path = default if out is None else user_path(out)
-    answers = _answer_key(source)
+    answers = answer_key(source)
     rows = write_export(source, path, to, format, plain(answers), force=force)
 
     denominators = settings.get("denominators", {})
@@ -151,9 +146,9 @@ def _settings(source: Source, to: Target, format: FileFormat) -> dict[str, Any]:
         "design": {key: design[key] for key in ("assign", "shadow", "probe") if key in design},
     }
     settings |= {key: own for key, own in extras.items() if own}
-    return settings | (
-        {"denominators": warehouse_tables.denominators(source)} if to == "per-user" else {}
-    )
+    if to == "per-user":
+        settings["denominators"] = warehouse_tables.denominators(source)
+    return settings
 
 
 def _check_destination(path: Path, contents: list[str], source: Source) -> None:
@@ -168,32 +163,6 @@ def _check_destination(path: Path, contents: list[str], source: Source) -> None:
                 f"{path}: {listing(others)} is no part of the export here, and would be replaced. "
                 "Move it elsewhere, or choose another --out."
             )
-
-
-def _answer_key(source: Source) -> AnswerKey:
-    run = read_summary(source.folder, RunSummary)
-    own = Answer(run.truth, run.flaws if source.observed else {})
-    if run.truth is None:
-        message = (
-            "This run has no exact truth. In its place, truth.json has the estimate from the clean "
-            "log under `simulated`, with its errors; more users make it sharper."
-        )
-        return AnswerKey(
-            None,
-            simulated=run.clean or run.estimate,
-            experiment_id=source.experiment_id,
-            warnings=[Warn.no_exact_truth(message)],
-        )
-    pooled = own if run.truth.weighting == Weighting.POOLED else _pooled(source)
-    return AnswerKey(own.truth, own.flaws, pooled, experiment_id=source.experiment_id)
-
-
-def _pooled(source: Source) -> Answer:
-    scenario = source.scenario
-    scenario = replace(scenario, analysis=replace(scenario.analysis, weighting=Weighting.POOLED))
-    if not (source.observed and isinstance(scenario, DiscreteScenario) and has_limits(scenario)):
-        return Answer(solve(scenario))
-    return Answer(solve(scenario), effects_of(flawed_limits(scenario, question_of(scenario))))
 
 
 def _per_user_cautions(source: Source, denominators: dict[str, str], rows: int) -> list[Notice]:

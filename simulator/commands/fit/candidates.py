@@ -86,7 +86,8 @@ class OfflineResults:
     def _refuse_another_scale(self, prompts: Sequence[str]) -> None:
         (low, high), means = self._range, self.draw()[2]
         far = (self.items > 0) & (np.abs(means - (low + high) / 2) > (high - low or np.inf))
-        for model, prompt in np.argwhere(far)[:1]:
+        if far.any():
+            model, prompt = np.argwhere(far)[0]
             raise InputError(
                 f"{self.scores.name}: {self.models[model]!r} averages {means[model, prompt]:g} on "
                 f"{prompts[prompt]!r}, but the log's scores run from {low:g} to {high:g}. Put "

@@ -15,9 +15,11 @@ from simulator.render.exhibits import (
     Row,
     Rows,
     Series,
+    difference_axis,
     leading,
     left_out,
     model_colours,
+    most_rows,
 )
 from simulator.render.formats import INTERVAL, brief, number, p_value
 from simulator.render.table import Label, Share, Table
@@ -67,12 +69,7 @@ def _forecasts(summary: FitSummary, colours: dict[str, str]) -> Iterator[Exhibit
         f"A replay gives {brief(names[0])} {number(first.performance.value, True)}, and the live "
         f"forecast is {number(first.induced.value, True)}",
         f"Performance and composition add up to the forecast. Lines are {INTERVAL}s.",
-        [
-            Rows(
-                x=Axis(f"{summary.metric}: difference from {summary.control}", "signed", [0]),
-                rows=rows,
-            )
-        ],
+        [Rows(x=difference_axis(summary.metric, summary.control), rows=rows)],
         [Key(name, colours[name]) for name in names],
         table.select("model", "label", "value", labels=2),
     )
@@ -112,15 +109,16 @@ def _turns(
 def _mixes(checked: dict[str, CheckedModel], colours: dict[str, str]) -> Exhibit:
     shares = {(name, k): pair for name, own in checked.items() for k, pair in own.mix.items()}
     gaps = {key: abs((own.observed or 0) - (own.simulated or 0)) for key, own in shares.items()}
+
+    def mark(name: str, prompt: str) -> Mark:
+        own = shares[name, prompt]
+        return Mark(Quantity(own.observed), colours[name], own.simulated)
+
     prompts = list(dict.fromkeys(k for _, k in shares))
     shown = leading(
-        prompts, lambda k: max(gaps.get((n, k), 0) for n in checked), 12 if len(checked) < 3 else 6
+        prompts, lambda k: max(gaps.get((n, k), 0) for n in checked), most_rows(len(checked))
     )
-    rows = [
-        Row(k, [Mark(Quantity(c.observed), colours[n], c.simulated) for n, c in own])
-        for k in shown
-        for own in [[(n, shares[n, k]) for n in checked if (n, k) in shares]]
-    ]
+    rows = [Row(k, [mark(name, k) for name in checked if (name, k) in shares]) for k in shown]
     widest = max(gaps, key=gaps.__getitem__)
     cells = [(k, n, own.observed, own.simulated) for (n, k), own in shares.items()]
     return Exhibit(

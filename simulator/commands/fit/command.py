@@ -8,13 +8,8 @@ import numpy as np
 from simulator.commands.estimate.command import estimate
 from simulator.commands.fit.candidates import OfflineResults, with_offline_labels
 from simulator.commands.fit.dependence import dependence
-from simulator.commands.fit.document import (
-    UNIDENTIFIED,
-    Fitted,
-    check_destination,
-    scenario_text,
-    write_scenario,
-)
+from simulator.commands.fit.destination import check_destination, write_scenario
+from simulator.commands.fit.document import UNIDENTIFIED, Fitted, scenario_text
 from simulator.commands.fit.estimates import answers, behaviour
 from simulator.commands.fit.forecast import (
     fitted_models,
@@ -211,8 +206,8 @@ def fit(
     fitted = Fitted(
         opened.name, names, tally, users, quality, offline, base, chosen, correct, better, *length
     )
-    text = scenario_text(fitted)
-    scenario = _loaded(text, opened.name)
+    document = scenario_text(fitted)
+    scenario = _loaded(document, opened.name)
     summary = _summarise(fitted, scenario, resamples, seed)
     if deployed := [name for name in models.candidates if name in opened.labels.models]:
         live = estimate(
@@ -230,7 +225,7 @@ def fit(
         effects = {written[name]: live[name].induced for name in deployed if name in live}
         summary = with_live_effects(summary, effects)
     if path is not None:
-        write_scenario(path, text, force)
+        write_scenario(path, document, force)
     warnings = [*notices, *names.notices, *summary.warnings]
     summary = replace(summary, out=None if path is None else str(path), warnings=warnings)
     return FitResult(**vars(summary), scenario=scenario)
@@ -251,9 +246,10 @@ def _check_options(resamples: int, seed: int, has_thresholds: bool, labels: str 
 def _as_declared(log: Log, scores: Scores | None) -> tuple[list[str], Better | None]:
     """The metric's names, and the direction that either source gives it."""
     metric = log.labels.metrics[0]
-    if scores is None:
-        return [metric], "lower" if metric in log.lower_is_better else None
-    return [metric, scores.metric], "lower" if metric in log.lower_is_better else scores.better
+    names = [metric, scores.metric] if scores else [metric]
+    if metric in log.lower_is_better:
+        return names, "lower"
+    return names, scores.better if scores else None
 
 
 def _refuse_linear_run(log: Source) -> None:

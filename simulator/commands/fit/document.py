@@ -1,11 +1,8 @@
-"""The fitted scenario as commented YAML, written without losing a file that someone edited."""
+"""The fitted scenario as commented YAML."""
 
-import hashlib
-import os
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -22,11 +19,8 @@ from simulator.commands.fit.names import Names, escaped, quoted, unused_name
 from simulator.commands.fit.transitions import Tally
 from simulator.effects.split import ratio
 from simulator.measures import Better, WeightingName
-from simulator.messages import InputError
 from simulator.rows import Floats
 from simulator.scenario import FORMAT, LEAVE, QUIT, limits
-from simulator.store.folders import write_text
-from simulator.user_files import user_path
 
 UNIDENTIFIED = (
     "Sensitivity and reactions cannot be identified apart: a few users who react strongly leave "
@@ -34,7 +28,6 @@ UNIDENTIFIED = (
     "to 1 runs from users who ignore answers to users as observed."
 )
 _UNITS = 10**6  # probabilities have six decimals
-_MARK = "# Checksum, by which `simulator fit` knows that this file is unedited: "
 
 
 @dataclass(frozen=True)
@@ -246,47 +239,3 @@ def _benchmark(fitted: Fitted) -> Iterator[str]:
     yield "  offline:  # its mix and size; a run scores it by the qualities above"
     yield f"    mix: {_distribution(fitted.names.prompts, mix)}"
     yield f"    size: {min(round(items.sum()), limits.BENCHMARK_SIZE)}"
-
-
-def _sealed(text: str) -> str:
-    return f"{text}\n{_MARK}{hashlib.sha256(text.encode()).hexdigest()[:16]}\n"
-
-
-def _is_unedited_fit(path: Path) -> bool:
-    if path.stat().st_size > 2 * limits.FILE_BYTES:
-        return False
-    text = path.read_text(encoding="utf-8", errors="replace")
-    return text == _sealed(text.rpartition(f"\n{_MARK}")[0])
-
-
-def check_destination(path: Path, force: bool, inputs: Iterable[object] = ()) -> None:
-    try:
-        if not path.exists():
-            parent = next(folder for folder in path.absolute().parents if folder.exists())
-            if not (parent.is_dir() and os.access(parent, os.W_OK)):
-                raise InputError(f"{path}: {parent} is not a writable folder. Change --out.")
-            return
-        if not path.is_file():
-            raise InputError(f"{path}: it is not a file. Give --out a name such as fitted.yaml.")
-        files = (one for one in inputs if isinstance(one, str | os.PathLike))
-        read = [user_path(one).resolve() for one in files]
-        # A scenario may sit in the log's folder; anything else there is part of the log.
-        is_scenario = path.suffix in (".yaml", ".yml") and path.resolve() not in read
-        if not is_scenario and any(path.resolve().is_relative_to(one) for one in read):
-            raise InputError(f"{path}: it is an input, which a fit never replaces. Change --out.")
-        if not (force or _is_unedited_fit(path)):
-            raise InputError(
-                f"{path}: it exists, and is not an earlier fit's unedited output. Choose another "
-                "--out, or replace it with --force."
-            )
-    except OSError as error:
-        raise InputError(f"{path}: it cannot be used: {error.strerror}. Change --out.") from None
-
-
-def write_scenario(path: Path, text: str, force: bool) -> None:
-    check_destination(path, force)  # again: the file may have been edited during the fit
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_text(path, _sealed(text))
-    except PermissionError as error:
-        raise InputError(f"{path}: it cannot be written: {error.strerror}. Change --out.") from None

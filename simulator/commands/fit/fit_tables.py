@@ -1,5 +1,7 @@
 """The tables of `fit` that more than one place shows."""
 
+from dataclasses import astuple
+
 from simulator.commands.fit.result import FitSummary, OfflineGap
 from simulator.render.table import Count, Estimate, Label, Number, Ordinal, Share, Table
 
@@ -31,15 +33,7 @@ def check(summary: FitSummary) -> Table:
         *(Share("observed endings"), Share("simulated endings")),
     ]
     rows = [
-        (
-            name,
-            t.number,
-            t.rows,
-            t.mean.observed,
-            t.mean.simulated,
-            t.length.observed,
-            t.length.simulated,
-        )
+        (name, t.number, t.rows, *astuple(t.mean), *astuple(t.length))
         for name, own in (summary.check.models if summary.check else {}).items()
         for t in own.by_turn
     ]

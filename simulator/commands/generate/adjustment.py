@@ -13,8 +13,9 @@ import numpy as np
 from scipy.optimize import brentq, minimize_scalar
 from scipy.special import softmax
 
+from simulator.commands.export.answer_key import pooled
 from simulator.commands.generate.result import Adjustment, Changed
-from simulator.commands.generate.true_effects import control_size, pooled
+from simulator.commands.generate.true_effects import control_size
 from simulator.effects.results import Result
 from simulator.messages import InputError
 from simulator.render.formats import number

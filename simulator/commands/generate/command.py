@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 
 import polars as pl
-import yaml  # type: ignore[import-untyped]
 
+from simulator.commands.export.answer_key import pooled_answer
 from simulator.commands.export.command import choose_format
 from simulator.commands.export.files import encode
-from simulator.commands.export.result import Answer, AnswerKey, FileFormat, Target
+from simulator.commands.export.result import AnswerKey, FileFormat, Target
 from simulator.commands.generate.adjustment import Goal, adjust
 from simulator.commands.generate.replicates import (
     MOST_REPLICATES,
@@ -18,19 +18,18 @@ from simulator.commands.generate.replicates import (
     remove,
 )
 from simulator.commands.generate.result import KIND
-from simulator.commands.generate.true_effects import limits_by_flaw, pooled, true_effects
+from simulator.commands.generate.true_effects import true_effects
 from simulator.commands.generate.view import GenerateResult
 from simulator.draws import STREAM_VERSION
 from simulator.effects.results import plain
 from simulator.messages import InputError, listing
 from simulator.parallel.progress import progress
-from simulator.scenario import Scenario, ScenarioSource, Settings, load, to_dict
+from simulator.render.recipe import as_yaml
+from simulator.scenario import ScenarioSource, Settings, load, to_dict
 from simulator.simulation.effort import simulating_seconds, worker_pool
 from simulator.simulation.replicate import Simulation
 from simulator.store.folders import claim, write_json, write_text
 from simulator.store.summaries import SUMMARY, repeated_run
-from simulator.truth import solve
-from simulator.truth.flawed_limits import effects_of
 from simulator.user_files import PathName, user_path
 
 _TRUTH, _SCENARIO = "truth.csv", "scenario.yaml"
@@ -93,7 +92,9 @@ def generate(
         warnings=list(given.notices),
         folder=path,
     )
-    logs = Replicates(Simulation(resolved), path.resolve(), to, format, plain(_key(resolved)))
+    answer = pooled_answer(resolved, observed=True)
+    key = AnswerKey(answer.truth, answer.flaws, pooled=answer)
+    logs = Replicates(Simulation(resolved), path.resolve(), to, format, plain(key))
     leftovers = logs.leftovers(replicates)
     _check_leftovers(path, leftovers, force)
     written = to_dict(resolved)
@@ -114,18 +115,11 @@ def generate(
         done = pool.map(write, range(replicates), replicates, each)
         for _ in progress(done, replicates, "Generating", "log"):
             pass
-        text = yaml.safe_dump(written, sort_keys=False, allow_unicode=True, default_flow_style=None)
-        write_text(path / _SCENARIO, text)
+        write_text(path / _SCENARIO, as_yaml(written))
         write_text(path / _TRUTH, encode(_truth_rows(result), "csv").decode())
         write_json(path / SUMMARY, plain(result))
         folder.finish()
     return result
-
-
-def _key(scenario: Scenario) -> AnswerKey:
-    scenario = pooled(scenario)
-    answer = Answer(solve(scenario), effects_of(limits_by_flaw(scenario)))
-    return AnswerKey(answer.truth, answer.flaws, answer)
 
 
 def _check_leftovers(path: Path, leftovers: list[Path], force: bool) -> None:

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from simulator.commands.export import otel
+from simulator.commands.export.answer_key import pooled
 from simulator.commands.export.command import write_export
 from simulator.commands.export.result import FileFormat, Target
 from simulator.commands.export.source import Source
-from simulator.commands.generate.true_effects import pooled
 from simulator.draws import STREAM_VERSION
 from simulator.messages import InputError, listing
 from simulator.scenario import to_dict

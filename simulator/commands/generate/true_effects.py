@@ -1,31 +1,15 @@
 """The pooled truth of every metric, and the biases that the scenario is known to cause."""
 
 import math
-from dataclasses import replace
 
+from simulator.commands.export.answer_key import limits_by_flaw, pooled
 from simulator.commands.generate.result import MIXING, RAMP, TrueEffect
 from simulator.effects.results import Result
-from simulator.measures import Weighting
-from simulator.scenario import DiscreteScenario, Flaws, Scenario
-from simulator.truth import question_of, solve_effects
-from simulator.truth.flawed_limits import flawed_limits, has_limits
+from simulator.scenario import Scenario
+from simulator.truth import solve_effects
 
 # Relative to the control's mean, a smaller difference is the solver's rounding.
 _ROUNDING = 1e-11
-
-
-def pooled(scenario: Scenario, metric: str | None = None) -> Scenario:
-    """Analysed as A/B tools do, on this metric or else on its own."""
-    analysis = scenario.analysis
-    analysis = replace(analysis, weighting=Weighting.POOLED, metric=metric or analysis.metric)
-    return replace(scenario, analysis=analysis)
-
-
-def limits_by_flaw(scenario: Scenario) -> dict[str, Result]:
-    flawed = scenario.flaws not in (None, Flaws())
-    if isinstance(scenario, DiscreteScenario) and flawed and has_limits(scenario):
-        return flawed_limits(scenario, question_of(scenario))
-    return {}
 
 
 def control_size(truth: Result) -> float:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from simulator.commands.generate.result import MIXING, RAMP, Adjustment, GenerateSummary, TrueEffect
+from simulator.messages import counted
 from simulator.render.formats import number
 from simulator.render.shown import Shown
 from simulator.render.table import Column, Label, Signed, Table
@@ -27,7 +28,7 @@ class GenerateResult(GenerateSummary, Shown):
             [(own.model, own.metric, own.effect, own.lift) for own in self.truth],
             labels=2,
         )
-        logs = "1 log" if self.replicates == 1 else f"{self.replicates:,} logs"
+        logs = counted(self.replicates, "log")
         summary: list[Block] = [
             f"{self.scenario}: {logs} of {self.users:,} users. Effects are pooled, against "
             f"{self.control}.",

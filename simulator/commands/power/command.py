@@ -1,6 +1,7 @@
 """`power`: the size that an A/B test needs, from the exact variance of its estimate."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from statistics import NormalDist
@@ -279,18 +280,17 @@ def _curve(found: ModelPower, test: _Test) -> list[CurvePoint]:
 
 def _cautions(
     simulation: Simulation, comparisons: dict[str, ModelPower], truth: Result | None
-) -> list[Notice]:
-    design, said = simulation.scenario.design, {}
+) -> Iterator[Notice]:
+    design = simulation.scenario.design
     smallest = min(design.users, *(own.users or design.users for own in comparisons.values()))
     if smallest * min(design.split.values()) < _FEW_USERS_AN_ARM:
-        said[Warn.few_users] = (
+        yield Warn.few_users(
             f"With {smallest:,} users, an arm has fewer than {_FEW_USERS_AN_ARM}, and the normal "
             f"approximation overstates power. Check with --set design.users={smallest} "
             "--replicates 1000."
         )
     if simulation.flawed and truth:
-        said[Warn.flaws_not_included] = (
+        yield Warn.flaws_not_included(
             "The exact effect and variance are the clean log's, without this scenario's logging "
             "flaws. The diagnosis by --replicates estimates from the flawed log."
         )
-    return [kind(message) for kind, message in said.items()]

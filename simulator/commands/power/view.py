@@ -23,6 +23,7 @@ from simulator.render.exhibits import (
     Row,
     Rows,
     Series,
+    difference_axis,
     model_colours,
 )
 from simulator.render.formats import brief, number, percent
@@ -294,12 +295,7 @@ def _diagnoses(summary: PowerSummary, colours: dict[str, str]) -> Iterator[Exhib
         if worst.wrong_sign.value
         else "No estimator was ever significant in the wrong direction",
         f"Each estimator's mean over {summary.replicates:,} simulated tests, beside its target.",
-        [
-            Rows(
-                x=Axis(f"{summary.metric}: difference from {summary.control}", "signed", [0]),
-                rows=rows,
-            )
-        ],
+        [Rows(x=difference_axis(summary.metric, summary.control), rows=rows)],
         [Key(name, colours[name]) for name in summary.comparisons if name in colours]
         + [Key("truth", INK, "truth")],
         table.select("model", "label", "truth", Signed("bias"), Number("rmse"), *rates, labels=2),

@@ -202,11 +202,8 @@ def _real_models(arguments: Mapping[str, Any]) -> "RealModels | None":
     if not arguments["endpoint"]:
         for name in ("tasks", "served_as", "option", "grader", "remember", "max_calls"):
             given = arguments[name]
-            if (
-                given is not None
-                and given is not False
-                and not (type(given) in (tuple, list, dict) and not given)
-            ):
+            empty = isinstance(given, tuple | list | dict) and not given
+            if not (given is None or given is False or empty):
                 flag = name.replace("_", "-")
                 raise InputError(
                     f"--{flag} does nothing without --endpoint. Give both, or neither."
@@ -216,7 +213,7 @@ def _real_models(arguments: Mapping[str, Any]) -> "RealModels | None":
 
     unfit = {name: arguments[name] for name in ("agents", "scheduler", "batch_size")}
     unfit |= {"no_log": not arguments["log"], "engine": arguments["engine"] == "compiled"}
-    for name in filter(unfit.get, unfit):
+    if name := next((name for name, given in unfit.items() if given), None):
         raise InputError(f"--{name.replace('_', '-')} cannot be used with --endpoint. Drop it.")
     return read_real_models(read_draft(arguments["scenario"], arguments["set"]), arguments)
 

@@ -9,7 +9,7 @@ from simulator.measures import Weighting
 from simulator.render.effects.reading import Reading
 from simulator.render.effects.sentences import verdict, with_interval
 from simulator.render.effects.view import headline
-from simulator.render.exhibits import INK, Axis, Exhibit, Key, Mark, Row, Rows
+from simulator.render.exhibits import INK, Exhibit, Key, Mark, Row, Rows
 from simulator.render.formats import brief, number
 from simulator.render.table import Cell, Estimate, Label, Number, Signed, Table
 
@@ -83,11 +83,8 @@ def flaw_exhibits(reading: Reading, summary: RunSummary) -> Iterator[Exhibit]:
     for flaw, limits in summary.flaws.items():
         label = "Limit with all flaws" if flaw == "all" else f"Limit with '{flaw}' alone"
         effects[label] = {name: limits[name].induced for name in names if name in limits}
-    true = (
-        {name: own.induced.value for name, own in summary.truth.comparisons.items()}
-        if summary.truth
-        else {}
-    )
+    truths = summary.truth.comparisons if summary.truth else {}
+    true = {name: own.induced.value for name, own in truths.items()}
     rows, cells = [], list[list[Cell]]()
     for index, (label, own) in enumerate(effects.items()):
         marks = [
@@ -103,7 +100,7 @@ def flaw_exhibits(reading: Reading, summary: RunSummary) -> Iterator[Exhibit]:
         "flaws",
         f"Flaws in the log turn {brief(names[0])}'s effect of {clean} into {flawed}",
         f"A limit is what the estimate converges to, however many users. {reading.bounds()}",
-        [Rows(x=Axis(reading.difference, "signed", [0]), rows=rows)],
+        [Rows(x=reading.axis, rows=rows)],
         reading.legend(names) + ([Key("limit", INK, "ring")] if summary.flaws else []),
         Table([Label("from"), Label("model"), Estimate("value"), Signed("truth")], cells, labels=2),
     )

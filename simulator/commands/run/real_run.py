@@ -61,20 +61,20 @@ def count_calls(session: "Session") -> dict[str, Calls]:
     }
 
 
-def failures(calls: Mapping[str, Calls]) -> list[Notice]:
-    failed = [name for name, own in calls.items() if own.failed]
-    counts = ", ".join(f"{own.failed:,} of {own.calls:,} for {name}" for name, own in calls.items())
-    message = (
-        f"Calls failed: {counts}. They have no score, which biases the effects if failing depends "
-        f"on the prompt. {TRANSCRIPTS} has each cause. Repeat the command to try them again."
-    )
-    found = [Warn.failed_calls(message, failed)] if failed else []
-    cut = {name: own for name, own in calls.items() if own.cut_short}
-    counts = ", ".join(
-        f"{own.cut_short:,} of {own.calls:,} for {name}" for name, own in cut.items()
-    )
-    message = (
-        f"Replies reached the limit on tokens: {counts}. They were graded as they stood, which "
-        "counts against a wordier model. Raise --option '*.max_tokens=N'."
-    )
-    return [*found, Warn.replies_cut_short(message, cut)] if cut else found
+def failures(calls: Mapping[str, Calls]) -> Iterator[Notice]:
+    def listed(counts: Mapping[str, int]) -> str:
+        return ", ".join(f"{n:,} of {calls[name].calls:,} for {name}" for name, n in counts.items())
+
+    if failed := {name: own.failed for name, own in calls.items() if own.failed}:
+        yield Warn.failed_calls(
+            f"Calls failed: {listed(failed)}. They have no score, which biases the effects if "
+            f"failing depends on the prompt. {TRANSCRIPTS} has each cause. Repeat the command to "
+            "try them again.",
+            failed,
+        )
+    if cut := {name: own.cut_short for name, own in calls.items() if own.cut_short}:
+        yield Warn.replies_cut_short(
+            f"Replies reached the limit on tokens: {listed(cut)}. They were graded as they stood, "
+            "which counts against a wordier model. Raise --option '*.max_tokens=N'.",
+            cut,
+        )

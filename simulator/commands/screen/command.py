@@ -129,16 +129,15 @@ def screen(
         raise InputError(
             f"{offline.name}: it scores only {listing(models)}. Give both models' scores."
         )
+    headers = prompts or ("prompt",)
     if isinstance(mix, Mapping):
-        mix = pl.DataFrame(
-            {(prompts or ("prompt",))[0]: list(mix), "share": list(mix.values())}, strict=False
-        )
+        mix = pl.DataFrame({headers[0]: list(mix), "share": list(mix.values())}, strict=False)
 
     table, mixes = read_shares(mix, prompts, share, encoding), {}
     names = [offline.metric, *as_list(columns.metric)]
     better, notices = choose_direction(names, offline.better, lower_is_better, higher_is_better)
     notices += [*offline.notices, *(table.notices if table else ())]
-    for index, column in enumerate(prompts or ("prompt",)):
+    for index, column in enumerate(headers):
         if table is not None:
             control = choose_control(offline.name, models, control)
             shares = table.frame.group_by(f"prompt_{index}", maintain_order=True).agg(
@@ -167,7 +166,7 @@ def screen(
     coarse_first = sorted(mixes, key=lambda index: offline.frame[f"prompt_{index}"].n_unique())
     ordered: dict[str, dict[str, Screening]] = {}
     for index in coarse_first:
-        level = ordered[(prompts or ("prompt",))[index]] = {}
+        level = ordered[headers[index]] = {}
         for name in (model for model in models if model != control):
             paired = _paired(offline, index, coarse_first[-1], mixes, control, name)
             level[name] = screen_pair(mixes[index], paired, shift)

@@ -7,7 +7,6 @@ from simulator.commands.screen.result import Screening, ScreenSummary
 from simulator.commands.screen.sentences import ASSUMPTION, findings, headline
 from simulator.effects.results import Quantity
 from simulator.render.exhibits import (
-    INK,
     STEP_COLOUR,
     Axis,
     Exhibit,
@@ -18,6 +17,7 @@ from simulator.render.exhibits import (
     leading,
     left_out,
     model_colours,
+    most_rows,
 )
 from simulator.render.formats import brief, number, percent
 from simulator.render.shown import Shown
@@ -166,12 +166,11 @@ def _tipping_mixes(
             continue
         pairs = {k: (share, own.tipping_mix.get(k, share)) for k, share in own.mix.items()}
         moves = {k: after - before for k, (before, after) in pairs.items()}
+        sizes = {k: abs(move) for k, move in moves.items()}
         shades = colours[summary.control], colours[name]
         rows = [
             Row(k, [Mark(Quantity(x), c, start=0.0) for x, c in zip(pairs[k], shades, strict=True)])
-            for k in leading(
-                list(pairs), {k: abs(move) for k, move in moves.items()}.__getitem__, 8
-            )
+            for k in leading(list(pairs), sizes.__getitem__, 8)
         ]
         axis = Axis("share of prompts", "percent", [0])
         panels.append(Rows(title=name, colour=colours[name], x=axis, rows=rows))
@@ -200,11 +199,8 @@ def _scores(
     name, first = next(iter(drawn.items()))
     base = {k: x for own in summary.comparisons.values() for k, x in own.control_scores.items()}
     scores = {summary.control: base} | {n: own.scores for n, own in summary.comparisons.items()}
-    shown = leading(list(base), lambda k: first.mix.get(k, 0), 12 if len(drawn) < 3 else 6)
-    rows = [
-        Row(k, [Mark(Quantity(scores[n].get(k)), colours.get(n, INK)) for n in colours])
-        for k in shown
-    ]
+    shown = leading(list(base), lambda k: first.mix.get(k, 0), most_rows(len(drawn)))
+    rows = [Row(k, [Mark(Quantity(scores[n].get(k)), colours[n]) for n in colours]) for k in shown]
     cells = [(k, first.mix.get(k), *(own.get(k) for own in scores.values())) for k in base]
     return Exhibit(
         "scores",

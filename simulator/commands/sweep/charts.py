@@ -25,6 +25,7 @@ from simulator.render.exhibits import (
     Series,
     Stroke,
     curve,
+    difference_axis,
     model_colours,
 )
 from simulator.render.formats import INTERVAL, brief, number, spread_out
@@ -84,8 +85,7 @@ class _Sweep:
     def effect(self) -> Axis:
         varied = self.summary.paths
         metric = "the metric" if "analysis.metric" in varied else followed(self.summary)
-        control = "the control" if "analysis.control" in varied else self.summary.control
-        return Axis(f"{metric}: difference from {control}", "signed", [0])
+        return difference_axis(metric, setting(self.summary, "control"))
 
 
 def exhibits(summary: SweepSummary, points: Sequence[Swept], table: Table) -> list[Exhibit]:

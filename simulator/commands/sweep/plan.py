@@ -42,11 +42,13 @@ def choose_plan(
     except Refusal as refusal:
         problems.faults.append(refusal)
     problems.raise_faults()
-    for path in paths_of(plan):
+    varied = paths_of(plan)
+    for path in varied:
         if path.split(".")[0] in _FIXED:
             raise InputError(f"sweep: {path!r} cannot be varied. Vary a value of the scenario.")
-    for path in labels.keys() - {*paths_of(plan)}:
-        raise InputError(f"--label {path!r} is not varied. {suggest(path, paths_of(plan))}")
+    for path in labels:
+        if path not in varied:
+            raise InputError(f"--label {path!r} is not varied. {suggest(path, varied)}")
     return plan
 
 

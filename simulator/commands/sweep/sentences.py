@@ -11,6 +11,7 @@ from simulator.commands.sweep.result import (
     SweptModel,
     TippingPoint,
 )
+from simulator.messages import counted
 from simulator.render.effects.sentences import with_interval
 from simulator.render.formats import INTERVAL, brief, number, percent
 
@@ -26,7 +27,7 @@ def what_was_swept(summary: SweepSummary) -> str:
         )
     what, weighting = "Outcome" if summary.outcome else "Metric", setting(summary, "weighting")
     return (
-        f"{summary.scenario}: {_count(summary.points, 'point')}, each {how}. "
+        f"{summary.scenario}: {counted(summary.points, 'point')}, each {how}. "
         f"{what}: {followed(summary)}. Weighting: {weighting}."
     )
 
@@ -76,7 +77,7 @@ def findings(summary: SweepSummary) -> list[str]:
     if summary.failures:
         first = summary.failures[0]
         said.append(
-            f"{_count(summary.failed, 'evaluation')} failed, first at {where_text(first.at)}, "
+            f"{counted(summary.failed, 'evaluation')} failed, first at {where_text(first.at)}, "
             "and nothing above counts them."
         )
     return said or ["No point has users in both the control and another arm. Raise design.users."]
@@ -86,10 +87,6 @@ def setting(summary: SweepSummary, key: str) -> str:
     if f"analysis.{key}" in summary.paths:
         return "the control" if key == "control" else "varied"
     return getattr(summary, key)
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def value_text(value: str | float | None, digits: int = 6) -> str:
@@ -126,12 +123,13 @@ def _finding(summary: SweepSummary, name: str, own: SweptModel) -> Iterator[str]
     def part(count: int) -> str:
         return percent(count / own.points) if sampled else f"{count:,}"
 
-    undecided = f"; {part(rest)} {'tie' if exact else 'too close to call'}" if rest else ""
-    undecided += "s" if exact and rest > 1 else ""
-    score = f"{name} wins {part(own.wins)} and loses {part(own.losses)}{undecided}"
-    yield f"Of {_count(own.points, 'sampled point' if sampled else 'point')}, {score}."
+    score = f"{name} wins {part(own.wins)} and loses {part(own.losses)}"
+    if rest:
+        ties = "tie" if rest == 1 else "ties"
+        score += f"; {part(rest)} {ties if exact else 'too close to call'}"
+    yield f"Of {counted(own.points, 'sampled point' if sampled else 'point')}, {score}."
     if own.reversals:
-        where = f"{part(own.reversals)} of them" if sampled else _count(own.reversals, "point")
+        where = f"{part(own.reversals)} of them" if sampled else counted(own.reversals, "point")
         yield (
             f"The ranking is reversed at {where}: the A/B test and a comparison on the control's "
             "own mix of prompts prefer different models."

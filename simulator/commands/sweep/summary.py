@@ -1,5 +1,6 @@
 """From a sweep's finished points to what it found."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from simulator.commands.sweep.result import (
 from simulator.measures import lost_digits
 from simulator.notices import Notice, Warn
 from simulator.render.formats import spread_out
-from simulator.scenario import Scenario
+from simulator.scenario import DiscreteScenario, Scenario
 
 _FAILURES_SHOWN = 20
 _POINTS_SHOWN, _PLANE_SHOWN = 21, (11, 7)
@@ -74,7 +75,8 @@ def summarise(search: Search, journal: Journal, survey: Survey, results: Path) -
 
 
 def _lost_digits(scenario: Scenario) -> list[Notice]:
-    metric, responses = scenario.analysis.metric, vars(scenario).get("responses", {}).values()
+    metric = scenario.analysis.metric
+    responses = scenario.responses.values() if isinstance(scenario, DiscreteScenario) else ()
     scores = [own[metric] for own in responses if metric in own]
     return lost_digits(metric, min(scores), max(scores)) if scores else []
 
@@ -135,32 +137,26 @@ def _selection(points: Points) -> list[int]:
     return [int(order[place]) for place in spread_out(len(points), _POINTS_SHOWN)]
 
 
-def _notices(search: Search, journal: Journal, survey: Survey) -> list[Notice]:
-    evaluator, values, said = search.evaluator, search.means.values, {}
+def _notices(search: Search, journal: Journal, survey: Survey) -> Iterator[Notice]:
+    evaluator, values = search.evaluator, search.means.values
     if journal.errors:
-        said[Warn.failed_points] = (
+        yield Warn.failed_points(
             f"{len(journal.errors):,} of {journal.tasks:,} evaluations failed, and have their "
             f"reason in the column 'error'. The first: {journal.errors[min(journal.errors)]}"
         )
     if evaluator.agents:
-        said[Warn.no_exact_truth] = "There is no exact truth for your own agents."
+        yield Warn.no_exact_truth("There is no exact truth for your own agents.")
     elif survey.too_large:
-        said[Warn.no_exact_truth] = f"Some points have no exact truth: {survey.too_large}"
+        yield Warn.no_exact_truth(f"Some points have no exact truth: {survey.too_large}")
     if search.unresolved:
-        said[Warn.unresolved_sign] = (
+        yield Warn.unresolved_sign(
             "A simulated effect changes sign, but not clearly beyond its noise, so that is not "
-            "reported as a tipping point. Use more --replicates, or --method exact."
+            "reported as a tipping point. Use more --replicates, or --method exact.",
+            sorted(search.unresolved),
         )
-    exact_limits = survey.flawed and "flawed_induced" in values
-    unknown = (
-        survey.flawed
-        if not exact_limits
-        else np.isnan(values["flawed_induced"]) & ~np.isnan(values["induced"])
-    )
-    if np.any(unknown) and not evaluator.simulate:
-        said[Warn.flaws_not_solved] = (
+    unsolved = np.isnan(values.get("flawed_induced", np.nan)) & ~np.isnan(values["induced"])
+    if survey.flawed and unsolved.any() and not evaluator.simulate:
+        yield Warn.flaws_not_solved(
             "With this weighting, design or outcome, logging flaws have no exact effect, and these "
             "figures are the clean log's. Use --method simulate to see it."
         )
-    subjects = {Warn.unresolved_sign: sorted(search.unresolved)}
-    return [kind(message, subjects.get(kind, ())) for kind, message in said.items()]

@@ -55,12 +55,8 @@ class Canvas:
         align: str = "left",
     ) -> float:
         """Returns where the text ends."""
+        style: dict[str, Any] = {"size": size, "weight": "bold" if bold else "normal", "ha": align}
         for line in lines:
-            style: dict[str, Any] = {
-                "size": size,
-                "weight": "bold" if bold else "normal",
-                "ha": align,
-            }
             self.figure.text(x, top + size, line, color=colour, transform=self._points, **style)
             top += size * LEADING
         return top
@@ -89,10 +85,12 @@ class Canvas:
     def finish(self, height: float) -> None:
         zoom = self._zoom
         self.figure.set_size_inches(zoom * self.width / 72, zoom * height / 72)
-        for own in self.figure.findobj(Text) if zoom != 1 else ():
-            own.set_fontsize(zoom * float(own.get_fontsize()))
-        for line in self.figure.findobj(Line2D) if zoom != 1 else ():
-            line.set(linewidth=zoom * line.get_linewidth(), markersize=zoom * line.get_markersize())
+        if zoom != 1:
+            for text in self.figure.findobj(Text):
+                text.set_fontsize(zoom * float(text.get_fontsize()))
+            for line in self.figure.findobj(Line2D):
+                line.set_linewidth(zoom * line.get_linewidth())
+                line.set_markersize(zoom * line.get_markersize())
         for axes, left, top, wide, tall in self._boxes:
             bottom = height - top - tall
             axes.set_position(

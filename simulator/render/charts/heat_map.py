@@ -78,7 +78,8 @@ def _cells(axes: Axes, shades: Floats, xs: list[float], ys: list[float]) -> None
         first = 0
         # One box for each stretch of a colour keeps a fine grid's file small.
         for shade, same in groupby(cells):
-            left, right = xs[first], xs[first := first + len(list(same))]
+            last = first + len(list(same))
+            left, right, first = xs[first], xs[last], last
             if shade >= 0:
                 boxes.append([(left, bottom), (right, bottom), (right, top), (left, top)])
                 colours.append(_SHADES[int(shade)])

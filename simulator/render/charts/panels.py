@@ -197,9 +197,7 @@ def _curves(axes: Axes, panel: Curves) -> None:
         if series.stroke == "line":
             # A line that later ones would hide shows at their edges.
             later = (other for other in panel.series[index + 1 :] if other.stroke == "line")
-            style["linewidth"] += 2.6 * min(
-                2, len([other for other in later if _coincide(series, other)])
-            )
+            style["linewidth"] += 2.6 * min(2, sum(_coincide(series, other) for other in later))
         if series.stroke == "line" and len(series.x) <= _MOST_DOTS:
             style |= {"marker": "o", "markersize": 3.5}
         elif not joined and len(series.x) > _MOST_DOTS:

@@ -76,6 +76,7 @@ def _ticks(axis: Axis, low: float, high: float, log: bool, most: int) -> dict[fl
     if axis.names:
         places = spread_out(len(axis.names), most) if most > 1 else [0]
         return {i: "".join(wrap(axis.names[i], _WIDEST_NAME, SIZE, most=1)) for i in places}
+    ends = (10**low, 10**high) if log else (low, high)
     if log and high - low > 1.2:
         powers = range(math.ceil(low), math.floor(high) + 1)
         step = math.ceil(len(powers) / (most + 1))
@@ -84,9 +85,8 @@ def _ticks(axis: Axis, low: float, high: float, log: bool, most: int) -> dict[fl
             values = [m * 10.0**p for p in range(powers[0] - 1, powers[-1] + 1) for m in (1, 3)]
     else:
         locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=axis.style == "whole")
-        ends = (10**low, 10**high) if log else (low, high)
         values = [float(value) for value in locator.tick_values(*ends)]
-    low, high = (10**low, 10**high) if log else (low, high)
+    low, high = ends
     slack = 0 if log else 1e-9 * (high - low)
     values = [0.0 if abs(v) < slack else v for v in values if low - slack <= v <= high + slack]
     return {value: _label(axis, value) for value in values}

@@ -1,1 +1,1 @@
-"""What each command's page shows, and the HTML around it."""
+"""The sentences, tables and charts of effects, which `run`, `exact` and `estimate` share."""

@@ -52,9 +52,8 @@ def action(result: Result) -> str:
     decision = result.comparisons[first].decision
     if decision == "ship":
         also = sum(result.comparisons[other].decision == "ship" for other in others)
-        return f"Ship {name} in place of {control}" + (
-            f" ({also} more would also do)" if also else ""
-        )
+        more = f" ({also} more would also do)" if also else ""
+        return f"Ship {name} in place of {control}{more}"
     if decision == "hold":
         return f"Hold {f'all {1 + len(others)} candidates' if others else name}, and keep {control}"
     if others:
@@ -97,8 +96,9 @@ def _checks(result: Result) -> dict[str, list[str]]:
 
 
 def _confounded(result: Result, warning: Warn) -> bool:
-    names = result.comparisons if warning is Warn.split_changed else ()
-    return any(result.warned(warning, name) for name in names)
+    return warning is Warn.split_changed and any(
+        result.warned(warning, name) for name in result.comparisons
+    )
 
 
 def _change(effect: Quantity, share: Quantity, rate: bool) -> list[Cell]:

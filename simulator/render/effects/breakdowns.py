@@ -6,7 +6,7 @@ from simulator.effects.results import Quantity, Result
 from simulator.effects.verdicts import launch_signs
 from simulator.render.effects import effect_tables
 from simulator.render.effects.reading import Getter, Reading
-from simulator.render.exhibits import Axis, Exhibit, Row, Rows, leading, left_out
+from simulator.render.exhibits import MOST_ROWS, Axis, Exhibit, Row, Rows, leading, left_out
 from simulator.render.formats import brief, number
 from simulator.render.table import Label, Table
 
@@ -46,7 +46,7 @@ def segments(reading: Reading) -> Iterator[Exhibit]:
         f"{brief(name)}'s effect runs from {ends[0]} to {ends[1]}",
         f"The A/B test within each segment of users. {reading.bounds()}"
         + left_out(len(shown), len(found), "segments with most users"),
-        [Rows(x=Axis(reading.difference, "signed", [0]), rows=rows)],
+        [Rows(x=reading.axis, rows=rows)],
         reading.legend(reading.compared),
         _table("segment", effect_tables.segments(reading)),
     )
@@ -90,7 +90,7 @@ def personas(reading: Reading) -> Iterator[Exhibit]:
     known = {"With no history": None} | {f"As '{k}'": k for k in offline[result.control].personas}
     rows = [
         Row(title, [reading.mark(score(n, k), colour) for n, colour in reading.colours.items()])
-        for title, k in list(known.items())[:12]
+        for title, k in list(known.items())[:MOST_ROWS]
     ]
     widest = max(offline, key=lambda name: offline[name].spread or 0)
     titles = {persona: title for title, persona in known.items()}

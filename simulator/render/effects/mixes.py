@@ -21,6 +21,7 @@ from simulator.render.exhibits import (
     Stack,
     leading,
     left_out,
+    most_rows,
 )
 from simulator.render.formats import brief, number, percent, spread_out
 from simulator.render.table import Cell, Estimate, Label, Share, Signed, Table
@@ -186,7 +187,7 @@ def contributions(reading: Reading) -> Iterator[Exhibit]:
         colour = reading.colours[name]
         return reading.mark(lambda r: r.comparisons[name].by_prompt[prompt].difference, colour)
 
-    shown = leading(prompts, weight, 12 if len(names) < 3 else 6)
+    shown = leading(prompts, weight, most_rows(len(names)))
     rows = [Row(k, [difference(name, k) for name in names]) for k in shown]
     cells: list[list[Cell]] = [
         [k, name, part.difference, part.performance, part.composition]
@@ -202,7 +203,7 @@ def contributions(reading: Reading) -> Iterator[Exhibit]:
         "The difference in score on each type. The table adds each type's part of performance "
         f"and of composition. {reading.bounds()}"
         + left_out(len(shown), len(prompts), "types that weigh most"),
-        [Rows(x=Axis(reading.difference, "signed", [0]), rows=rows)],
+        [Rows(x=reading.axis, rows=rows)],
         reading.legend(names),
         Table([Label("prompt"), Label("model"), *effects], cells, labels=2),
     )

@@ -7,7 +7,16 @@ from typing import Literal, TypeVar
 
 from simulator.effects.results import ModelResult, Quantity, Result, Step
 from simulator.render.effects.advice import ranked
-from simulator.render.exhibits import INK, MOST_MODELS, Key, Mark, Stroke, model_colours
+from simulator.render.exhibits import (
+    INK,
+    MOST_MODELS,
+    Axis,
+    Key,
+    Mark,
+    Stroke,
+    difference_axis,
+    model_colours,
+)
 from simulator.render.formats import INTERVAL
 
 Getter = Callable[[Result], Quantity]
@@ -39,8 +48,8 @@ class Reading:
         return [name for name in ranked(self.result) if name in self.colours]
 
     @property
-    def difference(self) -> str:
-        return f"{self.result.metric}: difference from {self.result.control}"
+    def axis(self) -> Axis:
+        return difference_axis(self.result.metric, self.result.control)
 
     def true(self, get: Getter) -> float | None:
         try:

@@ -46,10 +46,8 @@ def _gap(first: Quantity, second: Quantity) -> Quantity:
     if first.high is None or second.high is None:
         return Quantity(value)
     se = math.hypot(first.se or 0, second.se or 0)
-    half = margin(
-        Quantity(value, se, value, value, df := min(first.df or math.inf, second.df or math.inf)),
-        CONFIDENCE,
-    )
+    df = min(first.df or math.inf, second.df or math.inf)
+    half = margin(Quantity(value, se, value, value, df), CONFIDENCE)
     return Quantity(value, se, value - half, value + half, df)
 
 
@@ -63,21 +61,16 @@ def _tv(first: Mapping[str, float], second: Mapping[str, float]) -> float:
 
 def _differences(result: Result, name: str) -> dict[str, Quantity]:
     typed = result.comparisons[name].by_types
-    hidden = result.warned(Warn.types_hide_shift, name) or (typed and typed.missed.sign)
-    return (
-        {}
-        if hidden
-        else {k: own.difference for k, own in result.comparisons[name].by_prompt.items()}
-    )
+    if result.warned(Warn.types_hide_shift, name) or (typed and typed.missed.sign):
+        return {}
+    return {k: own.difference for k, own in result.comparisons[name].by_prompt.items()}
 
 
 def _steering(result: Result, name: str) -> Iterator[str]:
     comparison, types = result.comparisons[name], _differences(result, name).values()
     good = result.direction
-    wins = (
-        min(good * _clear(q, result.exact) for q in (comparison.induced, comparison.composition))
-        > 0
-    )
+    effects = comparison.induced, comparison.composition
+    wins = all(good * _clear(effect, result.exact) > 0 for effect in effects)
     # A type that only one model gets has no difference, and may hide a real gain.
     compared = types and all(q.value is not None for q in types)
     if not (wins and compared) or good * comparison.performance.sign > 0:
@@ -94,9 +87,8 @@ def _untapped(result: Result, name: str) -> Iterator[str]:
         return
     best = max(types, key=lambda k: result.direction * (types[k].value or 0))
     before, after = (result.models[model].mix[best] for model in (result.control, name))
-    if _clear(types[best], result.exact, len(types)) == result.direction and before < min(
-        _RARE, after / 2
-    ):
+    rare = before < min(_RARE, after / 2)
+    if rare and _clear(types[best], result.exact, len(types)) == result.direction:
         yield (
             f"{name} gains most on '{best}' ({_signed(types[best])}), which is only "
             f"{percent(before)} of {result.control}'s prompts, so a replay shows little of it."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from simulator.effects.results import BurnIn, Comparison, Quantity, Result
+from simulator.effects.results import BurnIn, Quantity, Result
 from simulator.effects.verdicts import launch_signs, signs
 from simulator.effects.wording import change, gap, size, way
 from simulator.measures import Weighting
@@ -78,9 +78,8 @@ def _verdicts(result: Result, name: str) -> Iterator[str]:
         )
     if (effect := comparison.induced).value is None:
         return
-    test = (
-        f"{'But the' if live and offline and offline[-1] == -live else 'The'} {live_test(result)}"
-    )
+    opening = "But the" if live and offline and offline[-1] == -live else "The"
+    test = f"{opening} {live_test(result)}"
     said = (
         "is too close to call"
         if called_sign(effect, result.exact) != live
@@ -103,7 +102,7 @@ def _explanation(result: Result, name: str) -> Iterator[str]:
     comparison, control = result.comparisons[name], result.control
     performance, composition = comparison.performance, comparison.composition
     if performance.value is None or composition.value is None:
-        if result.kind == "discrete" and result.assign == "user" and not result.models[name].mix:
+        if has_prompt_types(result) and result.assign == "user" and not result.models[name].mix:
             yield "To see why, name a column of prompt types with --prompt, or of text with --text."
         return
     typed = comparison.method not in ("shadow", "probe")
@@ -116,12 +115,10 @@ def _explanation(result: Result, name: str) -> Iterator[str]:
     )
     if ahead:
         how = f"{size(result, performance.value)} {way(result, ahead)}"
+    elif result.exact:
+        how = "the same"
     else:
-        how = (
-            "the same"
-            if result.exact
-            else f"not clearly different ({number(performance.value, signed=True)})"
-        )
+        how = f"not clearly different ({number(performance.value, signed=True)})"
     what = (
         "types of prompt" if typed and not result.exact and has_prompt_types(result) else "prompts"
     )
@@ -181,7 +178,7 @@ def _shift(result: Result, name: str, sign: int) -> str:
 
 def _must_agree(result: Result, name: str) -> bool:
     """The agreement condition. A log cannot show it, since its types may hide a shift."""
-    comparison: Comparison = result.comparisons[name]
+    comparison = result.comparisons[name]
     effect, scores = comparison.performance, result.models[name].scores.values()
     if not (called_sign(effect, result.exact) and scores and comparison.tv.value):
         return False

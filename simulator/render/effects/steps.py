@@ -55,7 +55,7 @@ def effect(reading: Reading, unit: Unit) -> Iterator[Exhibit]:
             true = curve(truths[name], INK if len(names) == 1 else reading.colours[name])
             series.append(replace(true, stroke="dashed", low=(), high=()))
     x = Axis(unit, "whole")
-    panels = [Curves(title="Effect", x=x, y=Axis(reading.difference, "signed", [0]), series=series)]
+    panels = [Curves(title="Effect", x=x, y=reading.axis, series=series)]
     leaving = any(share < 1 - 1e-9 for own in present.values() for share in own.values())
     if leaving:
         whose = "episodes that reach this turn" if unit == "turn" else "users present"
@@ -115,7 +115,7 @@ def days(reading: Reading) -> Iterator[Exhibit]:
         [
             Curves(
                 x=Axis(f"day, from {first}", "whole"),
-                y=Axis(reading.difference, "signed", [0]),
+                y=reading.axis,
                 series=series,
             )
         ],

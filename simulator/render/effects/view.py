@@ -21,7 +21,7 @@ from simulator.render.effects.sentences import (
     verdict,
 )
 from simulator.render.effects.summary import details, effects_of
-from simulator.render.exhibits import MOST_MODELS, STEP_COLOUR, Axis, Exhibit, Key, Mark, Row, Rows
+from simulator.render.exhibits import MOST_MODELS, STEP_COLOUR, Exhibit, Key, Mark, Row, Rows
 from simulator.render.formats import brief, number, percent
 from simulator.render.shown import Shown
 from simulator.render.table import Cell, Estimate, Label, Table, quantity_of
@@ -92,11 +92,11 @@ def headline(result: Result) -> str:
     if not result.comparisons:
         return "There is nothing to compare"
     if len(result.comparisons) > 1:
-        signs = [sign * (result.direction or 1) for sign in launch_signs([result])[0].values()]
+        found = [sign * (result.direction or 1) for sign in launch_signs([result])[0].values()]
         tie = "level" if result.exact else "too close to call"
-        counts = {"ahead": signs.count(1), "behind": signs.count(-1), tie: signs.count(0)}
+        counts = {"ahead": found.count(1), "behind": found.count(-1), tie: found.count(0)}
         said = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
-        return f"{len(signs)} models against {brief(result.control)} in the A/B test: {said}"
+        return f"{len(found)} models against {brief(result.control)} in the A/B test: {said}"
     ((name, own),) = result.comparisons.items()
     short = replace(result, control=brief(result.control))
     live = f"{live_test(result)} {verdict(short, brief(name), own.induced)}"
@@ -134,11 +134,7 @@ def _evaluations(reading: Reading) -> Table:
     """Each model's effect on each benchmark, on the control's prompts, and live."""
     result = reading.result
     split = any(own.performance.value is not None for own in result.comparisons.values())
-    offline = [
-        "benchmark",
-        *(["performance"] if split or result.assign != "user" else []),
-        "measured",
-    ]
+    performance = ["performance"] if split or result.assign != "user" else []
 
     def label(effect: str, benchmark: str | None) -> str:
         said = _label(result.control, effect, benchmark)
@@ -148,7 +144,7 @@ def _evaluations(reading: Reading) -> Table:
 
     return (
         effect_tables.effects(reading)
-        .where("effect", *offline, "induced")
+        .where("effect", "benchmark", *performance, "measured", "induced")
         .where("model", *result.comparisons)
         .add(Label("measured by"), label, "effect", "benchmark")
         .select("model", "measured by", "value", "truth", labels=2)
@@ -188,7 +184,7 @@ def _effects(reading: Reading) -> Exhibit:
         "effects",
         title,
         f"Right of zero, a model scores higher than {brief(result.control)}. {reading.bounds()}",
-        [Rows(x=Axis(reading.difference, "signed", [0]), rows=rows)],
+        [Rows(x=reading.axis, rows=rows)],
         reading.legend(names),
         table,
     )
@@ -208,29 +204,27 @@ def _bridge(reading: Reading) -> Iterator[Exhibit]:
     drawn = [key for key in bridges if key[0] in reading.colours][:_MOST_BRIDGES]
     if not drawn:
         return
-    waterfalls, reach = {}, [0.0]
+    levels = {
+        key: list(accumulate(step.value or 0.0 for step in bridges[key].values())) for key in drawn
+    }
+    axis = replace(reading.axis, include=[0.0, *(x for own in levels.values() for x in own[:-1])])
+    panels, titled = [], len(result.comparisons) > 1
     for name, label in drawn:
         parts = bridges[name, label]
-        levels = list(accumulate(step.value or 0.0 for step in parts.values()))[:-1]
-        starts, ends = [0.0, *levels[:-1], 0.0], (0, len(parts) - 1)
-        waterfalls[name, label] = [
-            Row(k, [Mark(step, reading.colours[name] if end else STEP_COLOUR, None, start)], end)
-            for i, ((k, step), start) in enumerate(zip(parts.items(), starts, strict=True))
-            for end in [i in ends]
-        ]
-        reach += levels
-    axis = Axis(reading.difference, "signed", reach)
-    titled = len(result.comparisons) > 1
-    panels = [
-        Rows(
-            title=name if titled else "",
-            colour=reading.colours[name],
-            x=axis,
-            rows=rows,
-            joined=True,
+        starts, rows = [0.0, *levels[name, label][:-2], 0.0], []
+        for place, ((k, step), start) in enumerate(zip(parts.items(), starts, strict=True)):
+            end = place in (0, len(parts) - 1)
+            colour = reading.colours[name] if end else STEP_COLOUR
+            rows.append(Row(k, [Mark(step, colour, start=start)], strong=end))
+        panels.append(
+            Rows(
+                title=name if titled else "",
+                colour=reading.colours[name],
+                x=axis,
+                rows=rows,
+                joined=True,
+            )
         )
-        for (name, _), rows in waterfalls.items()
-    ]
     moves = [step for key in drawn for step in list(bridges[key].items())[1:-1]]
     # A large run's steps have no intervals, and must still count.
     called = signs(dict(enumerate(step for _, step in moves)), result)
