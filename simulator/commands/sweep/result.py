@@ -118,6 +118,7 @@ class SweepSummary:
     `true_induced` and `flawed_induced`. `boundary` is given, in no order, when two paths vary.
 
     `failed` counts evaluations (a point in one replicate), and `failures` holds the first few.
+    `better` is "unknown" if it differs between the points.
     """
 
     points: int

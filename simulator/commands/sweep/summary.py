@@ -1,15 +1,16 @@
 """From a sweep's finished points to what it found."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 from simulator.commands.sweep.crossings import Search
+from simulator.commands.sweep.evaluate import Evaluator
 from simulator.commands.sweep.importance import importance
 from simulator.commands.sweep.journal import Journal
 from simulator.commands.sweep.means import Means, each_replicate
-from simulator.commands.sweep.points import Points
+from simulator.commands.sweep.points import Integers, Points
 from simulator.commands.sweep.preflight import Survey
 from simulator.commands.sweep.result import (
     Failure,
@@ -38,8 +39,8 @@ def summarise(search: Search, journal: Journal, survey: Survey, results: Path) -
         for task in sorted(journal.errors)[:_FAILURES_SHOWN]
     ]
     followed = evaluator.followed
-    direction = followed.direction(base) if followed else base.metric().direction
-    comparisons = _overview(points, search.means, list(base.models), direction)
+    directions = _directions(points, evaluator)
+    comparisons = _overview(points, search.means, list(base.models), directions)
     ranked = comparisons if evaluator.rows > 1 else ()
     return SweepSummary(
         points=len(points),
@@ -55,7 +56,7 @@ def summarise(search: Search, journal: Journal, survey: Survey, results: Path) -
         weighting=base.analysis.weighting.value,
         control=base.analysis.control,
         comparisons=comparisons,
-        better="lower" if direction < 0 else "higher",
+        better="unknown" if np.ptp(directions) else "lower" if directions[0, 0] < 0 else "higher",
         flawed=survey.flawed,
         searched=[points.dimensions[axis].path for axis in search.axes],
         true_tipping_points=[tipping for tipping, _ in true],
@@ -70,7 +71,18 @@ def summarise(search: Search, journal: Journal, survey: Survey, results: Path) -
         ],
         outcome=followed.name if followed else None,
         importance={name: _importance(search, results, name) for name in ranked},
-        best=_best(search, direction),
+        best=_best(search, directions),
+    )
+
+
+def _directions(points: Points, evaluator: Evaluator) -> Integers:
+    """The sign of an improvement, as a column: one for each point, if it can vary."""
+    scenarios: Iterable[Scenario] = [evaluator.base]
+    if any(d.path == "analysis.metric" or d.path.endswith(".better") for d in points.dimensions):
+        scenarios = (evaluator.draft.with_values(point).resolve() for point in points)
+    followed = evaluator.followed
+    return np.vstack(
+        [followed.direction(s) if followed else s.metric().direction for s in scenarios]
     )
 
 
@@ -89,12 +101,12 @@ def _importance(search: Search, results: Path, model: str) -> dict[str, Importan
     return importance(each_replicate(results, column, model, shape), paths, evaluator.base.seed)
 
 
-def _best(search: Search, direction: int) -> dict[str, float]:
+def _best(search: Search, directions: Integers) -> dict[str, float]:
     """The share of a sample in which each model beats all the others. Noise would blur it."""
     base = search.evaluator.base
     if search.points.layout != "sample" or search.evaluator.simulate:
         return {}
-    gains = direction * search.means.values["induced"]
+    gains = directions * search.means.values["induced"]
     gains = gains[~np.isnan(gains).all(1)]
     gains[:, list(base.models).index(base.analysis.control)] = 0
     ahead = gains >= np.nanmax(gains, 1, keepdims=True) - 1e-12
@@ -103,9 +115,9 @@ def _best(search: Search, direction: int) -> dict[str, float]:
 
 
 def _overview(
-    points: Points, means: Means, models: list[str], direction: int
+    points: Points, means: Means, models: list[str], directions: Integers
 ) -> dict[str, SweptModel]:
-    signs = direction * means.signs("induced")
+    signs = directions * means.signs("induced")
     reversals = means.reversals
     shown = _selection(points)
 

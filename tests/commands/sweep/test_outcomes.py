@@ -111,3 +111,19 @@ def test_heat_maps(sweep, up):
     assert sorted(panel.values.values()) == sorted(results["induced"])
     assert len(panel.hatched) == results["reversal"].sum() > 0
     assert result.plot("map").axes[0].get_yscale() == ("log" if "log" in up else "linear")
+
+
+@pytest.mark.parametrize(
+    ("vary", "wins", "losses", "better"),
+    [
+        ("analysis.metric=solved,cost", 1, 1, "unknown"),
+        ("analysis.metric=cost", 0, 1, "lower"),
+        ("metrics.solved.better=lower,higher", 1, 1, "unknown"),
+    ],
+)
+def test_each_point_is_won_in_its_own_direction(sweep, coin, vary, wins, losses, better):
+    coin["responses"] = {"failed": {"solved": 0, "cost": 0}, "solved": {"solved": 1, "cost": 1}}
+    coin["metrics"] = {"solved": {"better": "higher"}, "cost": {"better": "lower"}}
+    result = sweep(coin | {"analysis": {"metric": "solved"}}, vary)
+    own = result.comparisons["m1"]
+    assert (own.wins, own.losses, result.better) == (wins, losses, better)
