@@ -64,11 +64,15 @@ def _forecasts(summary: FitSummary, colours: dict[str, str]) -> Iterator[Exhibit
     first = summary.forecasts[names[0]]
     table = fit_tables.forecasts(summary).where("effect", *known).where("model", *forecasts)
     table = table.add(Label("label", "effect"), labels.get, "effect")
+    name, live = brief(names[0]), number(first.induced.value, True)
+    title, caption = f"The live forecast for {name} is {live}", f"Lines are {INTERVAL}s."
+    if (replay := first.performance.value) is not None:
+        title = f"A replay gives {name} {number(replay, True)}, and the live forecast is {live}"
+        caption = f"Performance and composition add up to the forecast. {caption}"
     yield Exhibit(
         "forecast",
-        f"A replay gives {brief(names[0])} {number(first.performance.value, True)}, and the live "
-        f"forecast is {number(first.induced.value, True)}",
-        f"Performance and composition add up to the forecast. Lines are {INTERVAL}s.",
+        title,
+        caption,
         [Rows(x=difference_axis(summary.metric, summary.control), rows=rows)],
         [Key(name, colours[name]) for name in names],
         table.select("model", "label", "value", labels=2),

@@ -3,7 +3,7 @@
 from dataclasses import astuple
 
 from simulator.commands.fit.result import FitSummary, OfflineGap
-from simulator.render.table import Count, Estimate, Label, Number, Ordinal, Share, Table
+from simulator.render.table import Cell, Count, Estimate, Label, Number, Ordinal, Share, Table
 
 ALL_PROMPTS = "All prompts"
 
@@ -32,7 +32,7 @@ def check(summary: FitSummary) -> Table:
         *(Number("observed", "observed score"), Number("simulated", "simulated score")),
         *(Share("observed endings"), Share("simulated endings")),
     ]
-    rows = [
+    rows: list[tuple[Cell, ...]] = [
         (name, t.number, t.rows, *astuple(t.mean), *astuple(t.length))
         for name, own in (summary.check.models if summary.check else {}).items()
         for t in own.by_turn

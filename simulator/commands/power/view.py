@@ -178,7 +178,7 @@ def _each_estimator(summary: PowerSummary, name: str) -> Iterator[Block]:
         return
     yield (
         f"Over {summary.replicates:,} simulated tests, with Monte Carlo errors in brackets. "
-        "performance is on the control's mix, and a benchmark on its own."
+        "Performance is on the control's mix of prompts, and each benchmark is on its own mix."
     )
     table = _estimator_table(summary).where("model", name)
     for estimator in dict.fromkeys(own.estimator for own in diagnoses):
@@ -192,6 +192,8 @@ def _each_estimator(summary: PowerSummary, name: str) -> Iterator[Block]:
 def _headline(summary: PowerSummary) -> str:
     needed = [own.users for own in summary.comparisons.values() if own.users is not None]
     if not needed:
+        if not summary.exact:
+            return "The replicates cannot tell an effect from zero, so the users needed are unknown"
         return "No number of users is enough to find an effect"
     said = f"The test needs {max(needed):,} users for {target_text(summary)} power"
     count = len(summary.comparisons)
@@ -218,11 +220,13 @@ def _curves(summary: PowerSummary, colours: dict[str, str]) -> Iterator[Exhibit]
         legend.append(Key("if turns were independent", INK, "dashed"))
     target = target_text(summary)
     name, own = max(drawn.items(), key=lambda pair: pair[1].users or 0)
+    if own.users:
+        title = f"For {brief(name)}, power reaches {target} at {own.users:,} users"
+    else:
+        title = f"Power never reaches {target}" if summary.exact else "The users needed are unknown"
     yield Exhibit(
         "power",
-        f"For {brief(name)}, power reaches {target} at {own.users:,} users"
-        if own.users
-        else f"Power never reaches {target}",
+        title,
         "The chance of a significant result, as the test grows.",
         [
             Curves(
@@ -263,12 +267,14 @@ def _plan(summary: PowerSummary, colours: dict[str, str]) -> Exhibit:
     )
 
 
-def _label(*estimator_and_estimand: str) -> str:
-    estimator, estimand = (
-        {"induced": "the A/B test", "performance": "performance"}.get(name)
-        or f"benchmark '{name.removeprefix('benchmark:')}'"
-        for name in estimator_and_estimand
-    )
+def _called(effect: str) -> str:
+    if effect.startswith("benchmark:"):
+        return f"benchmark '{effect.removeprefix('benchmark:')}'"
+    return {"induced": "the A/B test", "measured": "the test as assigned"}.get(effect, effect)
+
+
+def _label(estimator: str, estimand: str) -> str:
+    estimator, estimand = _called(estimator), _called(estimand)
     said = estimator if estimator == estimand else f"{estimator} (as a guide to {estimand})"
     return said[0].upper() + said[1:]
 
@@ -288,12 +294,16 @@ def _diagnoses(summary: PowerSummary, colours: dict[str, str]) -> Iterator[Exhib
     )
     rates = Share("coverage"), Share("power"), Share("wrong_sign", "wrong sign")
     rows = [Row(label, own) for label, own in marks.items()][:MOST_ROWS]
+    if worst.wrong_sign.value:
+        who, often = _label(worst.estimator, worst.estimand), percent(worst.wrong_sign.value)
+        title = f"{who} is confidently wrong in {often} of tests"
+    elif summary.exact:
+        title = "No estimator was ever significant in the wrong direction"
+    else:
+        title = "There is no exact truth to hold the estimators against"
     yield Exhibit(
         "estimators",
-        f"{_label(worst.estimator, worst.estimand)} is confidently wrong in "
-        f"{percent(worst.wrong_sign.value)} of tests"
-        if worst.wrong_sign.value
-        else "No estimator was ever significant in the wrong direction",
+        title,
         f"Each estimator's mean over {summary.replicates:,} simulated tests, beside its target.",
         [Rows(x=difference_axis(summary.metric, summary.control), rows=rows)],
         [Key(name, colours[name]) for name in summary.comparisons if name in colours]

@@ -213,8 +213,10 @@ def _real_models(arguments: Mapping[str, Any]) -> "RealModels | None":
 
     unfit = {name: arguments[name] for name in ("agents", "scheduler", "batch_size")}
     unfit |= {"no_log": not arguments["log"], "engine": arguments["engine"] == "compiled"}
-    if name := next((name for name, given in unfit.items() if given), None):
-        raise InputError(f"--{name.replace('_', '-')} cannot be used with --endpoint. Drop it.")
+    if refused := [name for name, given in unfit.items() if given]:
+        raise InputError(
+            f"--{refused[0].replace('_', '-')} cannot be used with --endpoint. Drop it."
+        )
     return read_real_models(read_draft(arguments["scenario"], arguments["set"]), arguments)
 
 

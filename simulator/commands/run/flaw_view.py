@@ -27,9 +27,11 @@ def flawed_headline(clean: Result, flawed: Result) -> str:
 
 def flaw_findings(summary: RunSummary) -> Iterator[str]:
     seen = summary.estimate
-    for name, comparison in seen.comparisons.items():
+    for place, (name, comparison) in enumerate(seen.comparisons.items()):
+        opening = "" if place else "That is the clean log. "
+        test = f"A/B test of {name}" if len(seen.comparisons) > 1 else "A/B test"
         said = (
-            f"That is the clean log. From the flawed log, the A/B test "
+            f"{opening}From the flawed log, the {test} "
             f"{verdict(seen, name, comparison.induced)}: {with_interval(comparison.induced)}."
         )
         true = summary.truth.comparisons[name].induced.value if summary.truth else None

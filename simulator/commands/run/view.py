@@ -98,11 +98,10 @@ def _with_calls(view: View, run: RunResult) -> View:
         ],
         [(name, *vars(own).values()) for name, own in run.calls.items()],
     )
-    details = view.details
     return replace(
         view,
         summary=[*view.summary[:-1], said, table, *view.summary[-1:]],
-        details=lambda: [*(details() or view.findings), said, table],
+        details=lambda: [*(view.details() or view.findings), said, table],
         findings=[*view.findings[:1], said, *view.findings[1:]],
         listings={"Calls": table},
     )

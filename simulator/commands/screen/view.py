@@ -149,8 +149,8 @@ def _shifts(
         title = (
             f"Moving {percent(tipping[first])} of prompts could flip the decision on {brief(first)}"
         )
-        if not drawn[first].performance.sign:
-            title = f"{brief(first)} is too close to call before any shift"
+    if unclear := [name for name, own in drawn.items() if not own.performance.sign]:
+        title = f"{brief(unclear[0])} is too close to call before any shift"
     table = _shift_table(summary).select(
         "model", ("column", "types by"), "advice", "performance", *_SHIFTS, labels=3
     )

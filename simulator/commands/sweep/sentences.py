@@ -53,7 +53,8 @@ def headline(summary: SweepSummary) -> str:
         if len(summary.comparisons) > 1:
             who = f"Between {brief(point.model)} and {brief(summary.control)}, the winner"
         where = f"{summary.called(point.path)} = {value_text(point.value, 4)}"
-        return f"{who}{on} changes at {about}{where}"
+        held = f", with {where_text(point.at, summary.labels)}" if point.at else ""
+        return f"{who}{on} changes at {about}{where}{held}"
     if not summary.paths:
         return f"{brief(name)}'s effect{on} is {with_interval(own.lowest.induced)}"
     wins = f"{brief(name)} wins{on} at {own.wins:,} of {own.points:,} points"
@@ -75,11 +76,9 @@ def findings(summary: SweepSummary) -> list[str]:
         )
         said.append(f"Over the sampled space, the best model is {listed}.")
     if summary.failures:
-        first = summary.failures[0]
-        said.append(
-            f"{counted(summary.failed, 'evaluation')} failed, first at {where_text(first.at)}, "
-            "and nothing above counts them."
-        )
+        first = f", first at {where_text(at)}" if (at := summary.failures[0].at) else ""
+        failed = counted(summary.failed, "evaluation")
+        said.append(f"{failed} failed{first}, and nothing above counts them.")
     return said or ["No point has users in both the control and another arm. Raise design.users."]
 
 

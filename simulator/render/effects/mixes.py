@@ -6,7 +6,7 @@ from functools import partial
 from simulator.effects.results import ModelResult, Quantity, Result
 from simulator.measures import CONFIDENCE
 from simulator.render.effects import effect_tables
-from simulator.render.effects.reading import Reading, Unit, steps_of, well_attended
+from simulator.render.effects.reading import SAME_MIX, Reading, Unit, steps_of, tv, well_attended
 from simulator.render.exhibits import (
     FAINT,
     TYPE_COLOURS,
@@ -146,7 +146,7 @@ def _shift_title(reading: Reading) -> str:
     if not gaps:
         return "The models' mixes of prompts differ no more than chance would make them"
     name, k = max(gaps, key=gaps.__getitem__)
-    if gaps[name, k] < 0.005:
+    if gaps[name, k] < 0.005 and tv(result.models[name].mix, base) < SAME_MIX:
         return "The models get much the same mix of prompts"
     return (
         f"'{brief(k)}' is {percent(result.models[name].mix[k])} of {brief(name)}'s prompts and "

@@ -23,6 +23,7 @@ Getter = Callable[[Result], Quantity]
 Unit = Literal["turn", "episode"]
 K = TypeVar("K")
 
+SAME_MIX = 0.05  # as a tv
 _THIN_SHARE, _THIN_USERS = 0.02, 30
 
 
@@ -84,6 +85,10 @@ class Reading:
 def has_prompt_types(result: Result) -> bool:
     """A linear scenario's prompts are numbers, so it has no mix to shift or to settle."""
     return result.kind == "discrete"
+
+
+def tv(first: Mapping[str, float], second: Mapping[str, float]) -> float:
+    return sum(abs(first.get(k, 0) - second.get(k, 0)) for k in {**first, **second}) / 2
 
 
 def steps_of(model: ModelResult, unit: Unit) -> list[Step]:

@@ -9,14 +9,20 @@ from simulator.effects.wording import way
 from simulator.measures import CONFIDENCE, Weighting
 from simulator.messages import counted, listing
 from simulator.notices import Warn
-from simulator.render.effects.reading import effects_by_step, has_prompt_types, well_attended
+from simulator.render.effects.reading import (
+    SAME_MIX,
+    effects_by_step,
+    has_prompt_types,
+    tv,
+    well_attended,
+)
 from simulator.render.formats import number, percent
 
 # Many breakdowns are searched, so one must stand further from zero than a planned test would.
 _LEVEL = 0.001
 _ENOUGH_USERS = 30
 _RARE = 0.05
-_SAME_MIX, _OTHER_MIX = 0.05, 0.2  # as a tv
+_OTHER_MIX = 0.2  # as a tv
 
 
 def remarks(result: Result, name: str, truth: Result) -> Iterator[str]:
@@ -53,10 +59,6 @@ def _gap(first: Quantity, second: Quantity) -> Quantity:
 
 def _signed(effect: Quantity) -> str:
     return number(effect.value, signed=True)
-
-
-def _tv(first: Mapping[str, float], second: Mapping[str, float]) -> float:
-    return sum(abs(first.get(k, 0) - second.get(k, 0)) for k in {**first, **second}) / 2
 
 
 def _differences(result: Result, name: str) -> dict[str, Quantity]:
@@ -131,7 +133,7 @@ def _drift(result: Result, name: str) -> Iterator[str]:
     first, last = steps[0], steps[-1]
     # A tv between two samples is about this large by noise alone.
     noise = math.sqrt(len(last.mix) / max(result.models[result.control].users * last.present, 1))
-    if _tv(first.mix, last.mix) < _OTHER_MIX + (0 if result.exact else noise):
+    if tv(first.mix, last.mix) < _OTHER_MIX + (0 if result.exact else noise):
         return
     prompt = max(last.mix, key=lambda k: last.mix[k] - first.mix[k])
     said = (
@@ -140,7 +142,7 @@ def _drift(result: Result, name: str) -> Iterator[str]:
         f"{percent(last.mix[prompt])} in episode {last.number}"
     )
     bridges = result.comparisons[name].bridges
-    if stale := [k for k, bridge in bridges.items() if _tv(bridge.mix, first.mix) < _SAME_MIX]:
+    if stale := [k for k, bridge in bridges.items() if tv(bridge.mix, first.mix) < SAME_MIX]:
         said += f", so {listing(stale, 3)} matched it only at the start"
     yield said + "."
 
@@ -337,7 +339,7 @@ def _recovered(
     """How much of the spread between live segments the personas show, if all ask the same."""
     live = _segment_means(result, model)
     mixes = (result.by_segment[k].models[model].mix for k in live)
-    if len(live) < 2 or any(_tv(own, mix) > _SAME_MIX for own in mixes):
+    if len(live) < 2 or any(tv(own, mix) > SAME_MIX for own in mixes):
         return
     low, high, gap = _ends(live)
     if _clear(spread, result.exact) and _clear(_gap(gap, spread), result.exact) > 0:

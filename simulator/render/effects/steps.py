@@ -78,9 +78,13 @@ def effect(reading: Reading, unit: Unit) -> Iterator[Exhibit]:
         caption += " These estimates have no intervals."
     if banded and hidden:
         caption += " They are left off where very few users remain."
-    if any(len(steps_of(model, unit)) > shown for model in result.models.values()):
+    cut_short = any(len(steps_of(model, unit)) > shown for model in result.models.values())
+    if cut_short:
         caption += f" Too few users go beyond {unit} {max(effects[names[0]])} to show."
-    caption += " Later ones compare only those who stayed." if leaving else " Nobody leaves."
+    if leaving:
+        caption += " Later ones compare only those who stayed."
+    elif not cut_short:
+        caption += " Nobody leaves."
     yield Exhibit(
         f"{unit}s",
         _title(names[0], unit, [(n, q) for n, q in known if _firm(q, widest)] or known),
