@@ -41,8 +41,9 @@ class Chunk:
 
     def describe(self, role: str, row: int) -> str:
         value = self.frame[role].slice(row, 1)
-        text = value.cast(pl.String, strict=False)[0] if _castable(value) else str(value[0])
-        held = "is blank" if text is None or not text.strip() else f"holds {text[:80]!r}"
+        text = value.cast(pl.String, strict=False)[0] if _castable(value) else value[0]
+        text = "" if text is None else str(text)
+        held = f"holds {text[:80]!r}" if text.strip() else "is blank"
         return f"{self.place(row)}: column {self.headers[role]!r} {held}"
 
     def refuse(self, role: str, bad: pl.Series, advice: str) -> None:

@@ -56,12 +56,7 @@ class Times:
         return times
 
     def _from_words(self, chunk: Chunk, text: pl.Series) -> pl.Series:
-        zones = text.str.extract(_ZONE)
-        text = text.str.replace(_ZONE, "").str.to_lowercase().str.replace_all(r"\s", " ")
-        for written, plainly in _REWRITES:
-            text = text.str.replace(written, plainly)
-        # 24-02-13 may well start with its year.
-        text = text.set(text.str.contains(r"^\d\d?-\d\d?-\d\d(\D|$)"), None)
+        zones, text = text.str.extract(_ZONE), _rewritten(text)
         patterns = [_YEAR_FIRST, _DAY_THEN_NAME, _NAME_THEN_DAY]
         if text.str.contains(_YEAR_LAST + _CLOCK).any():
             if self._day_first is None:
@@ -79,16 +74,25 @@ class Times:
     def _settle_order(self, doubtful: Chunk) -> bool:
         """A day above 12 settles it. Dates that then do not fit are refused by row."""
         for chunk in self._whole_column():
-            text = label_text(chunk, "time").str.strip_chars().str.to_lowercase()
-            fields = text.str.extract_groups(_YEAR_LAST).struct
+            fields = _rewritten(label_text(chunk, "time")).str.extract_groups(_YEAR_LAST).struct
             for name in ("first", "second"):
                 if (fields[name].cast(pl.Int32, strict=False) > 12).any():
                     return name == "first"
-        dated = label_text(doubtful, "time").str.contains(r"^\s*\d\d?[-/.]")
+        dated = _rewritten(label_text(doubtful, "time")).str.contains(_YEAR_LAST)
         raise InputError(
             f"{doubtful.describe('time', dated.arg_true()[0])}, and no date in the column shows "
             f"whether the day or the month comes first. {_ADVICE}"
         )
+
+
+def _rewritten(text: pl.Series) -> pl.Series:
+    """As the patterns expect it: in lower case, with no weekday and no zone's name."""
+    text = text.str.strip_chars().str.replace(_ZONE, "")
+    text = text.str.to_lowercase().str.replace_all(r"\s", " ")
+    for written, plainly in _REWRITES:
+        text = text.str.replace(written, plainly)
+    # 24-02-13 may well start with its year.
+    return text.set(text.str.contains(r"^\d\d?-\d\d?-\d\d(\D|$)"), None)
 
 
 def _in_zones(times: pl.Series, zones: pl.Series) -> pl.Series:
