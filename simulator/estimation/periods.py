@@ -130,7 +130,7 @@ def find_periods(timeline: Timeline, known: tuple[int, ...] | None) -> Periods |
     else:
         places = np.searchsorted(timeline.minutes, np.array(known) // _MINUTE).tolist()
         cuts = sorted({0, *places, len(timeline.minutes)})
-    if len(cuts) <= 2:
+    if len(cuts) <= 2 or timeline.arrivals.shape[1] == 1:
         return None
     users = np.add.reduceat(timeline.arrivals, cuts[:-1])
     return Periods(timeline.minutes[cuts[:-1]], users, timeline.by_user)

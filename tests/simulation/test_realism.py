@@ -100,3 +100,11 @@ def test_the_period_before_is_with_the_control_in_every_format(coin, tmp_path):
         assert before.unique().rows() == [(6, 1.0)]
     simulator.export(run.folder, to="otel", out=tmp_path / "otel")
     assert "pre_solved" in (tmp_path / "otel" / "traces.jsonl").read_text()
+
+
+def test_a_ramp_of_one_model_changes_no_split(coin, tmp_path):
+    del coin["models"]["m0"]
+    coin["design"]["ramp"] = [{"from": "2d", "split": "m1"}]
+    estimate = simulator.run(coin, out=tmp_path).estimate
+    assert estimate.models["m1"].mean.value == 1
+    assert "split_changed" not in {notice.code for notice in estimate.warnings}
