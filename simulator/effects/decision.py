@@ -1,6 +1,6 @@
 """Whether to ship each candidate, and why. The first rule that applies decides."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
@@ -25,6 +25,7 @@ _FAULTS = {
     Warn.large_probe_weights: "Too few of the control's users went without a probe.",
     Warn.placeholder_ids: "Many rows share a placeholder in place of a user's id.",
 }
+_OF_ONE_CANDIDATE = Warn.split_changed, Warn.first_turn_imbalance, Warn.covariate_imbalance
 
 
 def unscored(result: Result, name: str) -> float:
@@ -74,7 +75,10 @@ class _Case:
         effect = f"{name} {change(result, name)} than {result.control} on {result.metric}"
         if own.verdict == "worse":
             yield "hold", f"{effect}. {self._cause()}", None
-        if own.verdict == "unclear":
+        if not result.direction:
+            effects = {other: its.induced for other, its in result.comparisons.items()}
+            effect += "" if signs(effects, result)[name] else ", which may be chance"
+        elif own.verdict == "unclear":
             effect = f"{name} and {result.control} are too close to call on {result.metric}"
         for metric, guardrail in guardrails.items():
             if guardrail.status == "broken":
@@ -82,9 +86,7 @@ class _Case:
         if own.verdict == "better" and (loss := self._loss()):
             yield "hold", f"{effect}. {loss}", None
         if not result.direction:
-            shown = f"{name} {change(result, name)} than {result.control} on {result.metric}"
-            chance = "" if self._sign(lambda c: c.induced) else ", which may be chance"
-            yield "wait", f"{shown}{chance}. Say which way is an improvement, for a decision.", None
+            yield "wait", f"{effect}. Say which way is an improvement, for a decision.", None
         if own.verdict == "unclear" and result.warned(Warn.dominant_users):
             yield "wait", f"{effect}. A few users outweigh the rest: remove any bots first.", None
         if own.verdict == "unclear":
@@ -102,12 +104,7 @@ class _Case:
                 "met both models in one conversation, so this cannot tell what a launch would do."
             )
         for warning, said in _FAULTS.items():
-            by_model = warning in (
-                Warn.split_changed,
-                Warn.first_turn_imbalance,
-                Warn.covariate_imbalance,
-            )
-            if result.warned(warning, name if by_model else None):
+            if result.warned(warning, name if warning in _OF_ONE_CANDIDATE else None):
                 yield f"{said} Put that right before trusting any effect."
         if any(result.warned(Warn.few_users, model) for model in (name, result.control)):
             yield "An arm has fewer than 30 users with a score. Collect more before deciding."
@@ -121,10 +118,6 @@ class _Case:
                 )
             where = f"On the {1 - share:.0%} of rows with a score"
             yield f"{where}, {name} {change(result, name)}. {said}"
-
-    def _sign(self, effect: Callable[[Comparison], Quantity]) -> int:
-        family = {name: effect(own) for name, own in self.result.comparisons.items()}
-        return signs(family, self.result)[self.name]
 
     def _loss(self) -> str | None:
         """Why a better rate may be no gain: the users whom it serves worst have gone."""
@@ -169,11 +162,8 @@ class _Case:
 
     def _despite(self) -> str:
         count = len(self.result.comparisons)
-        return (
-            f", given that {count} candidates were tried"
-            if self.own.induced.sign and count > 1
-            else ""
-        )
+        several = count > 1 and self.own.induced.sign
+        return f", given that {count} candidates were tried" if several else ""
 
     def _needed(self) -> str:
         effect, more = self.own.induced, self._more(self.own.induced)
@@ -200,17 +190,10 @@ class _Case:
         part = ({result.metric: result} | result.by_metric).get(metric)
         if part is None:
             turns = (result.models[model].turns_per_user for model in (name, result.control))
-            effect, share, direction = (
-                self.own.turns_per_user,
-                lift(self.own.turns_per_user, *turns),
-                1,
-            )
-        elif name in part.comparisons:
-            effect, share, direction = (
-                part.comparisons[name].induced,
-                part.comparisons[name].lift,
-                part.direction,
-            )
+            effect, direction = self.own.turns_per_user, 1
+            share = lift(effect, *turns)
+        elif compared := part.comparisons.get(name):
+            effect, share, direction = compared.induced, compared.lift, part.direction
         else:
             return Quantity()
         own = share if self.guardrails[metric].relative else effect
@@ -239,10 +222,8 @@ class _Case:
     def _unsettled(self, effect: str, metric: str) -> tuple[str, int | None]:
         gain, margin = self._gain(metric), self.guardrails[metric].margin
         if gain.low is None:
-            return (
-                f"{effect}. The guardrail on {metric} needs a direction, and scores from both.",
-                None,
-            )
+            said = f"The guardrail on {metric} needs a direction, and scores from both."
+            return f"{effect}. {said}", None
         more = self._more(gain, margin)
         return (
             f"{effect}, but could be up to {self._amount(metric, -gain.low)} worse on {metric}, "
