@@ -159,7 +159,7 @@ class Log:
     ramp: tuple[int, ...] | None = None  # the times at which the split changed, if that is known
     assigned: Mapping[str, int] | None = None  # users per model, counting those without rows
     user_ids: Mapping[int, str] = field(default_factory=dict)  # of those with the most rows
-    notices: tuple[Notice, ...] = field(default=())
+    notices: tuple[Notice, ...] = ()
 
 
 @dataclass(frozen=True)

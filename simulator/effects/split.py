@@ -85,11 +85,8 @@ class Split:
         covered, base_scores = self.covered[treatment], self.score[control]
         # Where the treatment has no rows of a type, it is assumed to score as the control does.
         scores = np.where(covered, self.score[treatment], base_scores)
-        difference, centred, shift = (
-            scores - base_scores,
-            scores - base_mix @ scores,
-            mix - base_mix,
-        )
+        difference, centred = scores - base_scores, scores - base_mix @ scores
+        shift = mix - base_mix
         performance = {
             (control, TYPES): self._slopes(control, difference, -base_mix * covered),
             (treatment, TYPES): self._slopes(treatment, 0 * mix, base_mix),

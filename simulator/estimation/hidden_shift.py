@@ -59,6 +59,8 @@ class ShiftFit:
         self.shares = ratio(precision, precision.sum(1, keepdims=True))  # treatment, type
         counted = np.sign(self.shares)
         self.openings = np.minimum((counted * rows[:, 0]).sum(1), counted @ rows[self.control, 0])
+        testable = np.flatnonzero(self.openings >= _FEWEST_OPENINGS).tolist()
+        self.tested = [model for model in testable if model != self.control]
 
     def moments(self, batch: Rows) -> Floats:
         """By treatment: the squares of users' influences on its change."""
@@ -68,22 +70,19 @@ class ShiftFit:
         residual = sample.weighted(sample.score[used] - self.mean.take(cell), used)
         unit, paired = sample.unit[used], np.flatnonzero(sample.partner >= 0)
         squares = np.zeros(len(self.shares))
-        for model in np.flatnonzero(self.openings >= _FEWEST_OPENINGS):
-            if model != self.control:
-                signs = np.eye(len(squares))[model] - np.eye(len(squares))[self.control]
-                terms = signs[:, None, None] * slopes * self.shares[model]
-                on_unit = table(unit, (sample.units,), residual * terms.take(cell))
-                both = paired[sample.unit_model[paired] == model]
-                squares[model] = (
-                    on_unit @ on_unit + 2 * on_unit[both] @ on_unit[sample.partner[both]]
-                )
+        for model in self.tested:
+            signs = np.eye(len(squares))[model] - np.eye(len(squares))[self.control]
+            terms = signs[:, None, None] * slopes * self.shares[model]
+            on_unit = table(unit, (sample.units,), residual * terms.take(cell))
+            both = paired[sample.unit_model[paired] == model]
+            squares[model] = on_unit @ on_unit + 2 * on_unit[both] @ on_unit[sample.partner[both]]
         return squares
 
     def changes(self, squares: Floats) -> dict[int, tuple[float, Quantity]]:
         """For each treatment that can be tested: its gap on openings, and the change from that."""
         gaps = np.einsum("mk,mwk->mw", self.shares, self.mean - self.mean[self.control])
         scale, found = float(np.abs(self.mean).max()), {}
-        for model in np.flatnonzero(self.openings >= _FEWEST_OPENINGS).tolist():
+        for model in self.tested:
             variance = Variance(((squares[model], self.openings[model]),))
             found[model] = gaps[model, 0], quantities(np.diff(gaps[model]), variance, scale)[0]
-        return {model: own for model, own in found.items() if model != self.control}
+        return found

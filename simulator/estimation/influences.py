@@ -207,10 +207,8 @@ class TypedFit:
     def _steps(self, name: str, squares: StepSquares) -> Steps:
         counted, control = self.tally.steps[name], self.subset.question.control
         rows = counted.count.sum(2)
-        own, shared = (
-            ratio(squares.own, rows**2, np.nan),
-            ratio(squares.shared, rows * rows[control]),
-        )
+        own = ratio(squares.own, rows**2, np.nan)
+        shared = ratio(squares.shared, rows * rows[control])
         everyone = self.tally.episodes if name == "turn" else self.tally.users + self.silent
         present = ratio(counted.reached, everyone[:, None])
         return Steps(

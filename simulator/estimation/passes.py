@@ -95,9 +95,9 @@ class Additive:
 
 def add_up(batches: Iterable[list[T]]) -> list[T]:
     """Sum lists of results entry by entry, always in the same order."""
-    totals: list[Any] = []
-    for batch in batches:
-        for index, addend in enumerate(batch if totals else ()):
+    rest = iter(batches)
+    totals: list[Any] = next(rest, [])
+    for batch in rest:
+        for index, addend in enumerate(batch):
             totals[index] += addend
-        totals = totals or batch
     return totals

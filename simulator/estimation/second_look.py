@@ -72,11 +72,8 @@ class SecondLook:
             odds = _odds(models[name].mean, models[result.control].mean)
             comparisons[name] = replace(own, rating_bias=odds)
         if question.typed and question.weighting.splits:
-            asked = (
-                self._measure(self._prepared.scan, replace(fit.subset, asked=True))
-                if sparse
-                else None
-            )
+            every_row = replace(fit.subset, asked=True)
+            asked = self._measure(self._prepared.scan, every_row) if sparse else None
             split = asked[0].split if asked else fit.split
             for name, model in models.items():
                 mix = split.mix[question.models.index(name)]
@@ -95,11 +92,8 @@ class SecondLook:
     def dominant_users(self) -> Iterator[Notice]:
         if not self.dominated:
             return
-        dominance, models, ids = (
-            self._fit.dominance,
-            self._study.labels.models,
-            self._study.user_ids,
-        )
+        dominance, models = self._fit.dominance, self._study.labels.models
+        ids = self._study.user_ids
         heaviest = dominance.heaviest()
         who = ", ".join(
             f"user {user + 1 if ids is None else ids.get(user, '?')!r} has {share:.0%} of "
@@ -147,13 +141,8 @@ class SecondLook:
             constant = tally.repeats >= _FEWEST_REPEATS and not tally.changes
             varies = tally.extremes.low < tally.extremes.high
             unequal = (tally.weights.effective < 0.999 * tally.scored_users).any()
-            if (
-                constant
-                and varies
-                and unequal
-                and question.weighting.splits
-                and not self._study.probe
-            ):
+            by_rows = question.weighting.splits and not self._study.probe
+            if constant and varies and unequal and by_rows:
                 by_user = replace(fit.subset, question=replace(question, weighting=Weighting.USER))
                 yield Warn.weighted_by_activity(
                     f"{question.metric.name} never changes within a user, so this weighting counts "

@@ -111,10 +111,8 @@ def tabulate(scenario: DiscreteScenario) -> Tables:
 
 
 def _trials(scenario: DiscreteScenario, chance: float) -> Floats:
-    table, control = (
-        np.eye(len(scenario.models)),
-        list(scenario.models).index(scenario.analysis.control),
-    )
+    table = np.eye(len(scenario.models))
+    control = list(scenario.models).index(scenario.analysis.control)
     table[control] = list(scenario.trial_chances(chance).values())
     return table
 

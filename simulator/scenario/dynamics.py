@@ -162,6 +162,7 @@ class Dynamics:
         sensitivity: Any = written.get("sensitivity")
         if isinstance(sensitivity, dict):
             sensitivity = Beta(*sensitivity["beta"]) if sensitivity.get("beta") else None
+        active = written.get("activity")
         return Segment(
             share=share,
             sensitivity=sensitivity,
@@ -172,13 +173,12 @@ class Dynamics:
                 for rule, at in rules_in(written, "reactions", place)
             ),
             states=self._states(written.get("states") or {}, (*place, "states")),
-            activity=self._activity(written.get("activity"), (*place, "activity")),
+            activity=None
+            if active is None
+            else amount(active, (*place, "activity"), self.problems),
             arrives=tuple(written.get("arrives") or ()) or None,
             episode_gap=written.get("episode_gap"),
         )
-
-    def _activity(self, written: Written | None, place: Place) -> Amount | None:
-        return None if written is None else amount(written, place, self.problems)
 
     def _states(self, written: Written, place: Place) -> dict[str, State]:
         if not written:

@@ -8,6 +8,8 @@ from simulator.notices import Notice, Warn
 from simulator.scenario import limits
 from simulator.scenario.tree import Place, Refusal, dotted, fetch, line_of
 
+_MOST_ALIKE = 5
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -63,12 +65,12 @@ class Problems:
         if self.faults:
             raise self.origin.error(self.faults)
 
-    def notices(self, most: int = 5) -> tuple[Notice, ...]:
-        """At most `most` of each code, then a count of the rest."""
+    def notices(self) -> tuple[Notice, ...]:
+        """A few of each code, then a count of the rest."""
         notices = []
         for kind, warnings in self._warnings.items():
-            notices += [kind(self.origin.locate(each)[1]) for each in warnings[:most]]
-            if len(warnings) > most:
-                rest = f"{self.origin.file}: {len(warnings) - most:,} more like these."
+            notices += [kind(self.origin.locate(each)[1]) for each in warnings[:_MOST_ALIKE]]
+            if len(warnings) > _MOST_ALIKE:
+                rest = f"{self.origin.file}: {len(warnings) - _MOST_ALIKE:,} more like these."
                 notices.append(kind(printable(rest)))
         return tuple(notices)

@@ -28,11 +28,8 @@ def times(
 
     if not len(user):
         return np.empty(0, np.int64)
-    calendar, arrivals, turns = (
-        scenario.calendar or Calendar(),
-        Arrivals(scenario),
-        scenario.design.turns,
-    )
+    calendar, arrivals = scenario.calendar or Calendar(), Arrivals(scenario)
+    turns = scenario.design.turns
     heads, slot = np.flatnonzero(run_starts(user)), episode.astype(np.int64) * turns + turn
     # A user's timetable is made only as far as their last turn.
     lengths = np.maximum.reduceat(slot, heads) + 1

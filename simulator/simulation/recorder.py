@@ -18,15 +18,7 @@ from simulator.simulation.replicate import Simulation
 from simulator.store.parquet import Coded, Times, write_parquet
 from simulator.store.summaries import SUMMARY
 
-CONTENTS = [
-    "turns",
-    "users",
-    "observed",
-    "hidden",
-    "benchmarks",
-    "composition.parquet",
-    SUMMARY,
-]
+CONTENTS = ["turns", "users", "observed", "hidden", "benchmarks", "composition.parquet", SUMMARY]
 NEVER_NULL = ("user_id", "model", "segment", "episode", "turn", "prompt", "response")
 
 

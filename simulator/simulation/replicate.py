@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Simulation:
     session: Any = None  # of real models; see real/engine.py
 
     def __post_init__(self) -> None:
-        design, names = self.scenario.design, ("auto", "compiled", "mesa")
+        design, names = self.scenario.design, get_args(EngineName)
         if self.engine_name not in names:
             raise InputError(
                 f"--engine is {self.engine_name!r}. {suggest(self.engine_name, names)}"
@@ -183,12 +183,9 @@ class Simulation:
             batch = replace(batch, rows=with_all_scores(scenario, self.stream, batch.rows))
         if self.session is not None:
             rows, own = batch.rows, len(scenario.metrics)
-            seen, unseen = (
-                (rows.scores[:own], rows.response),
-                (rows.scores[own:], rows.shadow_response),
-            )
-            scores = np.vstack([self.unscored(*seen), self.unscored(*unseen)])
-            batch = replace(batch, rows=replace(rows, scores=scores))
+            seen = self.unscored(rows.scores[:own], rows.response)
+            unseen = self.unscored(rows.scores[own:], rows.shadow_response)
+            batch = replace(batch, rows=replace(rows, scores=np.vstack([seen, unseen])))
         return batch
 
     def history(self, users: range) -> dict[str, Counts]:

@@ -334,10 +334,8 @@ def _remove(path: Path) -> None:
     """All but hidden files that are not ours, and the folders that hold them."""
     if path.is_dir() and not path.is_symlink():
         for inner in list(path.iterdir()):
-            ours = inner.name in {_LOCK, LEDGER, _SCRATCH, *_LITTER} or inner.name.endswith(
-                _PARTIAL
-            )
-            if ours or not inner.name.startswith("."):
+            ours = inner.name in {_LOCK, LEDGER, _SCRATCH, *_LITTER}
+            if ours or inner.name.endswith(_PARTIAL) or not inner.name.startswith("."):
                 _remove(inner)
         with suppress(OSError):
             path.rmdir()

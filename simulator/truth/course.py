@@ -61,11 +61,8 @@ class Course:
         # Carried: the users, then each running sum. (s + x)² = s² + x² + 2sx.
         for _, turn, carried in self._walk(1 + len(terms.mean)):
             now, cells = min(turn, last), self._cells(carried)
-            added.append(
-                (terms.square[:, now] * cells[0] + 2 * terms.mean[:, now] * cells[1:]).sum(
-                    (1, 2, 3)
-                )
-            )
+            gained = terms.square[:, now] * cells[0] + 2 * terms.mean[:, now] * cells[1:]
+            added.append(gained.sum((1, 2, 3)))
             carried[1:] += terms.carried[:, now, None, :, None] * carried[0]
             if terms.growth != 1:
                 carried[0] *= terms.growth
@@ -83,10 +80,8 @@ class Course:
         So the pass carries S and S² discounted at each of a grid of rates.
         """
         chain, (rates, widths), moments = self.chain, discounts(survival.size), np.zeros(2)
-        at_once, square = (
-            max(1, int(1e6) // (chain.start.size * chain.quality[0].size)),
-            mean**2 + variance,
-        )
+        at_once = max(1, int(1e6) // (chain.start.size * chain.quality[0].size))
+        square = mean**2 + variance
         for first in range(0, len(rates), at_once):
             rate, width = rates[first : first + at_once], widths[first : first + at_once]
             start = np.zeros((3, len(rate), *chain.start.shape))

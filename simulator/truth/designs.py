@@ -76,13 +76,8 @@ def answered_turns(scenario: DiscreteScenario) -> dict[str, tuple[float, float]]
     if not design.by_user:
         turns = _mixed_turns(solver)
     elif design.probe:  # the control's arm is a test by turn
-        probed = Design(
-            design.users,
-            design.turns,
-            design.episodes,
-            scenario.trial_chances(design.probe),
-            assign="turn",
-        )
+        split = scenario.trial_chances(design.probe)
+        probed = Design(design.users, design.turns, design.episodes, split, assign="turn")
         turns[control], share = 0, solver.users[control].sum() / design.users
         turns += share * _mixed_turns(Solver(replace(scenario, design=probed)))
     unseen = float(turns[control]) * design.shadow / max(len(names) - 1, 1)

@@ -28,10 +28,8 @@ def long_runs(solver: Solver, question: Question, scores: Scores) -> dict[str, L
     if carried > MOST_CARRIED or work > MOST_OPERATIONS / 10:
         return dict.fromkeys(names, LongRun("There are too many states to work out a limit."))
 
-    (counts, totals), cycles = (
-        np.zeros((2, models, turns, prompts, responses)),
-        np.zeros(models, bool),
-    )
+    counts, totals = np.zeros((2, models, turns, prompts, responses))
+    cycles = np.zeros(models, bool)
     for model, segment in np.argwhere(solver.users).tolist():
         nodes, weights = grids[segment]
         answering = Answering.alone(solver.tables, model, segment)

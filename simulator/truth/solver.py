@@ -116,9 +116,8 @@ class Solver:
             users = self.enrolled[:, model, segment] * self.weights[:, model]
             shares = np.einsum("p,pez->ze", users, course.states()) / self.users[model].sum()
             for name, share in zip(own.states or [label], shares, strict=False):
-                found.setdefault(name, np.zeros(self.scenario.design.episodes))[: len(share)] += (
-                    share
-                )
+                total = found.setdefault(name, np.zeros(self.scenario.design.episodes))
+                total[: len(share)] += share
         return found
 
     def user_means(self, scores: Scores) -> tuple[Floats, Floats]:

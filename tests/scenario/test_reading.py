@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 import yaml
 
-from simulator import scenario as s
 from simulator.messages import InputError
 from simulator.scenario import digest, json_schema, load, read_draft, shipped, to_dict
+from simulator.scenario import resolved as s
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -250,7 +250,7 @@ def test_the_schema_accepts_our_files_and_refuses_a_misspelt_key(every_key):
 
 
 def test_the_reference_s_example_loads_and_it_names_every_key(tmp_path):
-    page = (DOCS / "scenarios.md").read_text("utf-8")
+    page = (DOCS / "reference" / "scenarios.md").read_text("utf-8")
     (tmp_path / "example.yaml").write_text(page.split("```yaml\n")[1].split("```")[0])
     assert load(tmp_path / "example.yaml").prompts == ("routine", "difficult")
 

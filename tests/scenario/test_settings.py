@@ -3,7 +3,8 @@
 import pytest
 
 from simulator.messages import InputError
-from simulator.scenario import Axis, Beta, load, parse_axis, read_draft, to_dict
+from simulator.scenario import load, parse_axis, read_draft, to_dict
+from simulator.scenario.resolved import Axis, Beta
 
 ROW = "models.m0.quality.routine"
 

@@ -7,7 +7,8 @@ import pytest
 from scipy import stats
 
 import simulator
-from simulator.scenario import Beta, load
+from simulator.scenario import load
+from simulator.scenario.resolved import Beta
 from simulator.truth.chain import quadrature
 from tests.generated import discrete_scenario
 

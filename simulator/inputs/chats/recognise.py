@@ -8,7 +8,7 @@ from simulator.inputs.tables.table import Table
 
 
 def read_turns(table: Table, columns: Columns) -> Turns | None:
-    """None for a plain table, which one is that has every column wanted as it stands."""
+    """None for a plain table. Any table is plain that already has every column that is wanted."""
     wanted = [columns.prompt or columns.text or "prompt", *columns.named().values()]
     complete = all(map(table.find, [*wanted, *columns.other_metrics]))
     if not (

@@ -172,9 +172,9 @@ def arrange(arrays: Arrays, drop_duplicates: bool) -> Arranged:
     fresh = np.ones(len(key), bool)
     originals = _originals(arrays, starts)
     if originals is not None and not (fresh := originals == np.arange(len(key))).all():
-        copies, models = take(arrays, ~fresh), take(arrays, originals[~fresh])
+        copies, firsts = take(arrays, ~fresh), take(arrays, originals[~fresh])
         values = _values(arrays)
-        differing = _fingerprints(copies, values) != _fingerprints(models, values)
+        differing = _fingerprints(copies, values) != _fingerprints(firsts, values)
         counts.update(repeats=len(differing), differing=int(differing.sum()))
         repeated_user = int(copies["user"][0])
     if by_time:

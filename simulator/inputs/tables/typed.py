@@ -163,18 +163,16 @@ class PolarsFrame:
         return kind.is_integer() and kind not in (pl.UInt64, pl.Int128, pl.UInt128)
 
     def chunks(self, headers: Mapping[str, str]) -> Iterator[Chunk]:
+        frame, done = self._frame, 0
         with _decoding(self.name):
             batches: Iterable[pl.DataFrame]
-            if isinstance(self._frame, pl.DataFrame):
-                batches = self._frame.iter_slices(CHUNK_ROWS)
+            if isinstance(frame, pl.DataFrame):
+                columns = {role: frame.get_column(header) for role, header in headers.items()}
+                batches = pl.DataFrame(columns).iter_slices(CHUNK_ROWS)
             else:
                 chosen = {r: pl.nth(self.columns.index(header)) for r, header in headers.items()}
-                batches = self._frame.select(**chosen).collect_batches(chunk_size=CHUNK_ROWS)
-            lazy = isinstance(self._frame, pl.LazyFrame)
-            done = 0
+                batches = frame.select(**chosen).collect_batches(chunk_size=CHUNK_ROWS)
             for batch in batches:
-                if not lazy:
-                    batch = pl.DataFrame({r: batch.get_column(h) for r, h in headers.items()})
                 yield Chunk(batch, headers, self.name, range(done + 1, done + len(batch) + 1))
                 done += len(batch)
 

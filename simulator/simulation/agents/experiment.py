@@ -121,10 +121,7 @@ class Experiment(mesa.Model):
             self._choose_models()
         for user in self.present:
             user.step()
-        self.running = (self.episode, self.turn) != (
-            self.definition.design.episodes,
-            self.last_turn,
-        )
+        self.running = self.episode < self.definition.design.episodes or self.turn < self.last_turn
 
     def _choose_models(self) -> None:
         """Who answers each user's next prompt, and who does so unseen."""
@@ -146,10 +143,9 @@ class Experiment(mesa.Model):
                 user.answered_by = self.arms[pick(probed, choosing)]
             user.overheard = dict(zip(self.arms, own, strict=True))
             unseen, response = user.answered_by, None
-            if (
-                unseen is control
-                and (unseen := self.arms[pick(shadowed, shadowing)]) is not control
-            ):
+            if unseen is control:
+                unseen = self.arms[pick(shadowed, shadowing)]
+            if unseen is not user.answered_by:
                 response = self.pick_response(unseen.quality(user.next_prompt, user), answering)
             self.trials.append((user.user_id, user.answered_by.name, unseen.name, response))
 

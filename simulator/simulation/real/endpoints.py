@@ -59,10 +59,8 @@ class Endpoint:
 
 
 def read_endpoints(urls: Pairs, served_as: Pairs, options: Pairs) -> dict[str, Endpoint]:
-    located, names = (
-        _pairs("--endpoint", "MODEL=URL", urls),
-        _pairs("--served-as", "MODEL=NAME", served_as),
-    )
+    located = _pairs("--endpoint", "MODEL=URL", urls)
+    names = _pairs("--served-as", "MODEL=NAME", served_as)
     settings: dict[str, dict[str, Any]] = {model: {} for model in ("*", *located)}
     for path, value in _pairs("--option", "MODEL.NAME=VALUE", options).items():
         model, _, name = path.rpartition(".")
