@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
+from statistics import NormalDist
 from typing import Literal
 
 from simulator.notices import Notice, Warn
@@ -33,6 +34,11 @@ class Metric:
     def direction(self) -> int:
         """The sign of an improvement, or 0 if that is unknown."""
         return {"higher": 1, "lower": -1, "unknown": 0}[self.better]
+
+
+def critical_value(comparisons: int = 1) -> float:
+    """In standard errors, with Bonferroni's correction for that many comparisons."""
+    return NormalDist().inv_cdf(1 - (1 - CONFIDENCE) / 2 / comparisons)
 
 
 def lost_digits(metric: str, low: float, high: float) -> list[Notice]:

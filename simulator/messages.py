@@ -12,6 +12,20 @@ class InputError(ValueError):
 _BIDI_CONTROLS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
 
+def missing_extra(feature: str, extra: str) -> InputError:
+    # Never by the bare name, under which a stranger could publish a package.
+    return InputError(
+        f'{feature} needs the {extra} extra. Run pip install "PATH[{extra}]", where PATH is the '
+        "folder or the wheel that you installed simulator from."
+    )
+
+
+def failure(error: Exception) -> str:
+    """Why one of many jobs failed, briefly enough to keep for each."""
+    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+    return f"{kind}{error}"[:500]
+
+
 def printable(text: str, keep: str = "") -> str:
     """Escape control characters, so that a label cannot drive the terminal."""
     return "".join(

@@ -129,8 +129,8 @@ class Warn(Enum):
 
     # Estimates
     assigned_per_turn = (
-        "The model changes within conversations at least half as often as a draw at each turn "
-        "would give. Only `measured` has a value.",
+        "The model changes within conversations so often that it seems to be randomised for each "
+        "turn, and not for each user. Only `measured` has a value.",
         "Assign whole users, to learn the launch effect.",
     )
     covariate_imbalance = (
@@ -143,8 +143,8 @@ class Warn(Enum):
         "Merge types, or take fewer models. A run's `composition.parquet` has every step's mix.",
     )
     dominant_users = (
-        "An arm's rows amount to under 200 equally active users, and under half of those that it "
-        "has. Intervals are widened.",
+        "A few users supply most of an arm's rows: its effective number of users is under 200, and "
+        "under half of the real number. Intervals are widened.",
         "Remove bots, or use the `user` weighting.",
     )
     few_events = (
@@ -152,7 +152,8 @@ class Warn(Enum):
         "Collect more users, or split them more evenly.",
     )
     large_probe_weights = (
-        "Over 5% of the control's turns come after their user would expect two probes.",
+        "Probes are too frequent for users with this many turns: over 5% of the control's turns "
+        "come after two probes would be expected.",
         "Probe less often.",
     )
     probe_rate_differs = (
@@ -166,7 +167,8 @@ class Warn(Enum):
     )
     types_hide_shift = (
         "Within prompt types, the gap between arms differs between opening and later turns; or a "
-        "shadow or probe contradicts the split by types. The level is `first_turn_imbalance`'s.",
+        "shadow or probe contradicts the split by types. p is below 0.015, and below 0.05 "
+        "divided by the number of comparisons.",
         "Do not trust the split by types. Use finer ones, or a shadow.",
     )
     weighted_by_activity = (
@@ -184,7 +186,7 @@ class Warn(Enum):
     )
     first_turn_imbalance = (
         "The arms' prompts differ on users' first turn, before any response: p is below 0.015, "
-        "and below 0.05 over the number of comparisons.",
+        "and below 0.05 divided by the number of comparisons.",
         "Check the randomisation, and do not call the shift adaptation.",
     )
     large_scores = (
@@ -268,7 +270,8 @@ class Warn(Enum):
         "Try finer prompt types or responses, or `--by`.",
     )
     rare_cells = (
-        "5% or more of the candidate's moves follow cells with under 30 moves in the log.",
+        "At least 5% of the forecast rests on pairs of a prompt type and a response that the log "
+        "has under 30 times.",
         "Fit a longer log, or merge types.",
     )
     renamed = (

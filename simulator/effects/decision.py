@@ -8,6 +8,7 @@ from simulator.effects.results import Comparison, Decision, Guardrail, Quantity,
 from simulator.effects.sequential import widening
 from simulator.effects.verdicts import ALPHA, lift, signs, with_verdicts
 from simulator.effects.wording import change, figure, gap, hundredths, size
+from simulator.messages import listing
 from simulator.notices import Warn
 
 TURNS = "turns"  # the name that a guardrail gives to turns per user
@@ -148,14 +149,15 @@ class _Case:
     def _caveat(self) -> str | None:
         result, name = self.result, self.name
         worse = [
-            f"{change(other, name)} on {metric}"
+            metric
             for metric, other in result.by_metric.items()
             if metric not in self.guardrails and name in other.comparisons
             if other.comparisons[name].verdict == "worse"
         ]
         if worse:
-            rest = f" and is worse on {len(worse) - 1} more" if worse[1:] else ""
-            return f"But it {worse[0]}{rest}, which no guardrail forbids."
+            first = f"But it {change(result.by_metric[worse[0]], name)} on {worse[0]}"
+            rest = f" It is also worse on {listing(worse[1:], 3)}." if worse[1:] else ""
+            return f"{first}, which no guardrail forbids.{rest}"
         if result.warned(Warn.users_in_several_arms):
             return "Some users met both models, so a launch may differ by what carried over."
         return None
@@ -169,7 +171,10 @@ class _Case:
         effect, more = self.own.induced, self._more(self.own.induced)
         if more is None:
             return "There is too little spread between users to say what it would take."
-        found = size(self.result, max(abs(effect.value or 0), effect.se or 0))
+        if abs(effect.value or 0) < (effect.se or 0):
+            found = size(self.result, effect.se or 0)
+            return f"The gap is within noise. About {more:,} more users would show one of {found}."
+        found = size(self.result, abs(effect.value or 0))
         return f"About {more:,} more users would show a gap of {found}, if it is real."
 
     def _more(self, effect: Quantity, margin: float | None = None) -> int | None:
@@ -222,8 +227,10 @@ class _Case:
     def _unsettled(self, effect: str, metric: str) -> tuple[str, int | None]:
         gain, margin = self._gain(metric), self.guardrails[metric].margin
         if gain.low is None:
-            said = f"The guardrail on {metric} needs a direction, and scores from both."
-            return f"{effect}. {said}", None
+            fix = "It needs scores from both models."
+            if self.result.warned(Warn.direction_assumed, metric):
+                fix = f"Add --lower-is-better {metric} or --higher-is-better {metric}."
+            return f"{effect}. The guardrail on {metric} cannot be tested yet. {fix}", None
         more = self._more(gain, margin)
         return (
             f"{effect}, but could be up to {self._amount(metric, -gain.low)} worse on {metric}, "

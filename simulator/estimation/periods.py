@@ -21,6 +21,9 @@ _MINUTE, _DAY = 60 * 10**6, 86_400 * 10**6
 _FIRST_LEVEL, _LATER_LEVEL = 0.005, 0.1
 _INDEPENDENT_CUTS = 100  # about the most that neighbouring cuts amount to, as separate tests
 _MOST_PERIODS = 20
+# Of all users, in a period. Those whose first rows were lost seem to arrive late, and if only one
+# arm loses rows, those few would look like a last period of that arm alone.
+_LEAST_SHARE = 0.01
 _FEWEST_USERS = 5  # of an arm, in a period
 _MOST_CROSSOVERS = 0.1  # as a share of users
 
@@ -138,9 +141,9 @@ def find_periods(timeline: Timeline, known: tuple[int, ...] | None) -> Periods |
 
 def _cuts(arrivals: Floats) -> list[int]:
     """Cut where the split changes most clearly, again and again."""
-    cuts = [0, len(arrivals)]
+    cuts, fewest = [0, len(arrivals)], _LEAST_SHARE * arrivals.sum()
     while len(cuts) <= _MOST_PERIODS:
-        found = [(*_best_cut(arrivals[start:end]), start) for start, end in pairwise(cuts)]
+        found = [(*_best_cut(arrivals[start:end], fewest), start) for start, end in pairwise(cuts)]
         p_value, cut, start = min(found)
         if p_value > (_FIRST_LEVEL if len(cuts) == 2 else _LATER_LEVEL):
             break
@@ -148,12 +151,13 @@ def _cuts(arrivals: Floats) -> list[int]:
     return cuts
 
 
-def _best_cut(arrivals: Floats) -> tuple[float, int]:
+def _best_cut(arrivals: Floats, fewest: float) -> tuple[float, int]:
     """The likeliest change, by the G-test, and its p-value given the search."""
     total, before = arrivals.sum(0), arrivals.cumsum(0)[:-1]
     if not len(before) or (arms := np.count_nonzero(total)) < 2:
         return 1.0, 0
     gain = 2 * (_likelihood(before) + _likelihood(total - before) - _likelihood(total))
+    gain[np.minimum(before.sum(1), (total - before).sum(1)) < fewest] = 0
     best = int(gain.argmax())
     searched = min(len(before), _INDEPENDENT_CUTS)
     return float(chdtrc(arms - 1, max(gain[best], 0)) * searched), best + 1

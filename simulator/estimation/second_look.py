@@ -101,6 +101,8 @@ class SecondLook:
             for share, user, arm in heaviest
         )
         without = replace(self._fit.subset, without=tuple(user for _, user, _ in heaviest))
+        if self._prepared.periods:
+            who += ", counting the extra weight of those who enrolled while their arm was small"
         yield Warn.dominant_users(
             f"A few users outweigh the rest: {who}. The intervals are widened for that; plain ones "
             f"give {_figures(self._plain)}. Without {'them' if heaviest[1:] else 'that user'}, the "

@@ -9,7 +9,7 @@ from functools import partial
 from importlib import metadata
 from typing import Any
 
-from simulator.messages import InputError, listing
+from simulator.messages import InputError, listing, missing_extra
 from simulator.parallel.workers import Map, in_order
 
 _SECONDS_TO_CONNECT = 5
@@ -46,9 +46,7 @@ def _connect(address: str) -> Any:
         from distributed import Client
         from distributed.comm import get_address_host_port
     except ImportError:
-        raise InputError(
-            "--scheduler needs Dask. Install simulator with its cluster extra: simulator[cluster]."
-        ) from None
+        raise missing_extra("--scheduler", "cluster") from None
     advice = "Give the address that `dask scheduler` printed, such as tcp://10.0.0.5:8786."
     if not address.strip():
         raise InputError(f"--scheduler is empty. {advice}")

@@ -363,6 +363,10 @@ class DiscreteScenario(_Common):
         return dict.fromkeys(self.models, others) | {self.analysis.control: 1 - chance}
 
     @property
+    def flawed(self) -> bool:
+        return self.flaws not in (None, Flaws())
+
+    @property
     def has_activity(self) -> bool:
         return any(segment.activity for segment in self.users.values())
 
@@ -374,6 +378,7 @@ class LinearScenario(_Common):
     metrics: ClassVar[tuple[str, ...]] = ("response",)
     benchmarks: ClassVar[Mapping[str, Benchmark]] = {}
     flaws: ClassVar[None] = None
+    flawed: ClassVar[bool] = False
     has_activity: ClassVar[bool] = False
 
     models: Mapping[str, LinearModel]

@@ -18,7 +18,7 @@ from simulator.notices import Notice, Warn
 from simulator.rows import Codes, Counts, Floats, Labels
 from simulator.scenario.amounts import usual_steps
 from simulator.scenario.flaw_arrays import tabulate_flaws
-from simulator.scenario.resolved import Design, DiscreteScenario, Flaws, LinearScenario, Scenario
+from simulator.scenario.resolved import Design, DiscreteScenario, LinearScenario, Scenario
 from simulator.scenario.stand_ins import FAILED
 from simulator.simulation.batch import Batch, LinearBatch, count_turns
 from simulator.simulation.calendar import on_calendar
@@ -110,7 +110,7 @@ class Simulation:
 
     @property
     def flawed(self) -> bool:
-        return self.scenario.flaws not in (None, Flaws())
+        return self.scenario.flawed
 
     @property
     def stream(self) -> Stream:

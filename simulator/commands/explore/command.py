@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from numbers import Integral
 
 from simulator.commands.explore.exploration import Exploration
-from simulator.messages import InputError
+from simulator.messages import InputError, missing_extra
 from simulator.render.page import live
 from simulator.scenario import ScenarioSource, Settings, read_draft
 from simulator.store.summaries import repeated_run
@@ -30,10 +30,7 @@ def explore(
         >>> simulator.explore("email-reversal")  # doctest: +SKIP
     """
     if not find_spec("nicegui"):
-        raise InputError(
-            "The explorer needs more packages. Install simulator with its explore extra: "
-            "simulator[explore]."
-        )
+        raise missing_extra("The explorer", "explore")
     repeated_run(scenario)
     draft = read_draft(scenario, set)
     source = os.fsdecode(scenario) if isinstance(scenario, str | os.PathLike) else None

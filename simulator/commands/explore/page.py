@@ -45,7 +45,9 @@ class Page:
         with ui.left_drawer(value=True, bordered=True).props("width=340 breakpoint=0"):
             ui.label(printable(self._exploration.scenario({}).name)).classes("text-lg font-bold")
             self._sliders = ui.column().classes("w-full gap-1")
-            adder = ui.input("Add a path, such as design.turns").classes("w-full")
+            # NiceGUI 3 shows an error only on an input that has a validation.
+            adder = ui.input("Add a path, such as design.turns", validation=lambda _: None)
+            adder.classes("w-full")
             adder.on("keydown.enter", lambda: self._add_typed(adder))
             self._command = ui.label().classes("font-mono text-xs break-all select-all")
             with ui.row():

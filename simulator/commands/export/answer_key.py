@@ -8,7 +8,7 @@ from simulator.commands.run.result import RunSummary
 from simulator.effects.results import Result
 from simulator.measures import Weighting
 from simulator.notices import Warn
-from simulator.scenario import DiscreteScenario, Flaws, Scenario
+from simulator.scenario import DiscreteScenario, Scenario
 from simulator.store.summaries import read_summary
 from simulator.truth import question_of, solve
 from simulator.truth.flawed_limits import effects_of, flawed_limits, has_limits
@@ -22,7 +22,7 @@ def pooled(scenario: Scenario, metric: str | None = None) -> Scenario:
 
 
 def limits_by_flaw(scenario: Scenario) -> dict[str, Result]:
-    flawed = scenario.flaws not in (None, Flaws())
+    flawed = scenario.flawed
     if isinstance(scenario, DiscreteScenario) and flawed and has_limits(scenario):
         return flawed_limits(scenario, question_of(scenario))
     return {}

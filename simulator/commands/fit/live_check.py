@@ -3,14 +3,11 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from statistics import NormalDist
 
 from simulator.commands.fit.result import FitSummary, Forecast
 from simulator.effects.results import Quantity
-from simulator.measures import CONFIDENCE
+from simulator.measures import critical_value
 from simulator.notices import Warn
-
-_Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 
 
 def with_live_effects(summary: FitSummary, live: Mapping[str, Quantity]) -> FitSummary:
@@ -40,4 +37,4 @@ def _gap(forecast: Forecast, live: Quantity) -> Quantity:
     gap = live.value - expected.value
     # Half-widths, and not errors, so that each keeps its degrees of freedom.
     half = math.hypot(live.high - live.value, expected.high - expected.value)
-    return Quantity(round(gap, 6), half / _Z, gap - half, gap + half)
+    return Quantity(round(gap, 6), half / critical_value(), gap - half, gap + half)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.inputs.logs.ordering import run_starts
 from simulator.messages import InputError
-from simulator.rows import CONTINUES, LEFT, QUITTED, Floats, Log, Rows
+from simulator.rows import CONTINUES, LEFT, QUITTED, Floats, Log, Rows, run_starts
 
 MOST_DISTINCT = 20  # scores that may each be a response
 _GAP_EDGES = np.append(0, np.geomspace(1, 1e17, 800))  # microseconds, in steps of 5%

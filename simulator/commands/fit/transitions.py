@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 from simulator.commands.fit.groups import Grouped
 from simulator.commands.fit.responses import Responses
 from simulator.commands.fit.survey import Survey, distinct_turns
-from simulator.inputs.logs.ordering import run_starts
 from simulator.messages import InputError, counted
-from simulator.rows import LEFT, QUITTED, Codes, Log, Rows
+from simulator.rows import LEFT, QUITTED, Codes, Log, Rows, run_starts
 
 # A row's fate is the next prompt's code, or the number of prompts plus one of these. The last
 # three are partly known: went on, to an unseen prompt; left or quit; did anything but quit.

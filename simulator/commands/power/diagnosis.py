@@ -10,7 +10,7 @@ from simulator.commands.power.result import Diagnosis
 from simulator.effects import intervals
 from simulator.effects.monte_carlo import mean, rate, root
 from simulator.effects.results import Comparison, Quantity, Result
-from simulator.messages import InputError
+from simulator.messages import InputError, failure
 from simulator.notices import Notice, Warn
 from simulator.parallel.pool import WorkerPool
 from simulator.parallel.progress import progress
@@ -18,8 +18,6 @@ from simulator.rows import Floats
 from simulator.simulation.analysis import estimate_replicate
 from simulator.simulation.effort import simulating_seconds
 from simulator.simulation.replicate import Simulation
-
-_LONGEST_MESSAGE = 500
 
 
 def diagnose(
@@ -91,8 +89,7 @@ def _replicate(
     try:
         result = estimate_replicate(replace(simulation, replicate=replicate))
     except Exception as error:
-        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-        return f"{kind}{error}"[:_LONGEST_MESSAGE]
+        return failure(error)
     found = np.full((len(models), len(names), 2), np.nan)
     for model, own in result.comparisons.items():
         for name, effect in _effects(own).items():

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from simulator.effects.intervals import quantities
 from simulator.effects.moments import Variance
 from simulator.effects.results import Quantity
 from simulator.estimation.paired_scores import PairedScores
-from simulator.measures import CONFIDENCE
+from simulator.measures import CONFIDENCE, critical_value
 from simulator.rows import Floats
 
 _DRAWS = 4_000
@@ -83,11 +82,7 @@ def _certain_shift(
     rng, (control, scores), slack = np.random.default_rng(0), paired.mean[:, None], np.zeros(1)
     if performance.se and performance.high is not None and performance.value is not None:
         # Widened from normal to t, so that a shift of 0 is judged as the interval judges it.
-        widen = (
-            (performance.high - performance.value)
-            / performance.se
-            / NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
-        )
+        widen = (performance.high - performance.value) / performance.se / critical_value()
         first, second = widen * rng.standard_normal((2, _DRAWS, len(shares)))
         if paired.variance is not None:
             base, own = np.sqrt(paired.variance)

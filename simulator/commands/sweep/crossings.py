@@ -9,9 +9,10 @@ from typing import cast
 import numpy as np
 
 from simulator.commands.sweep.evaluate import Evaluator
-from simulator.commands.sweep.means import Means, critical_value
+from simulator.commands.sweep.means import Means
 from simulator.commands.sweep.points import Integers, Points
 from simulator.commands.sweep.result import BoundaryPoint, Effect, Point, TippingPoint
+from simulator.measures import critical_value
 from simulator.messages import InputError
 from simulator.parallel.pool import WorkerPool
 from simulator.parallel.progress import progress

@@ -12,7 +12,7 @@ from simulator.commands.sweep.outcome import Followed
 from simulator.commands.sweep.result import METRIC, OUTCOME_COLUMNS, Point
 from simulator.effects.describe import Extras
 from simulator.effects.results import Result
-from simulator.messages import InputError
+from simulator.messages import failure
 from simulator.rows import Floats
 from simulator.scenario import DiscreteScenario, Draft, LinearScenario, Scenario
 from simulator.simulation.own_agents import OwnAgents
@@ -23,7 +23,6 @@ from simulator.truth.flawed_limits import flawed_limits, has_limits
 from simulator.truth.solver import TooLargeError
 
 RUNS = "runs"
-_LONGEST_MESSAGE = 500
 
 Numbers = dict[str, dict[str, float | None]]  # by model and column
 
@@ -87,10 +86,9 @@ class Evaluator:
             except Exception as error:
                 if self.logs and isinstance(error, OSError):
                     raise  # a full disk is not the point's fault, and would fail the rest too
-                kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
                 control = point.get("analysis.control", self.base.analysis.control)
                 blank = self._array({name: {} for name in self.base.models if name != control})
-                outcomes.append(Outcome(task, blank, f"{kind}{error}"[:_LONGEST_MESSAGE]))
+                outcomes.append(Outcome(task, blank, failure(error)))
         return outcomes
 
     def exact_effect(self, point: Point, model: str, column: str) -> float:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from statistics import NormalDist
 from types import EllipsisType
 
 import numpy as np
@@ -19,7 +18,7 @@ from simulator.commands.sweep.result import METRIC, OUTCOME_COLUMNS, Point, Poin
 from simulator.effects.describe import reverses
 from simulator.effects.results import Quantity
 from simulator.effects.split import ratio
-from simulator.measures import CONFIDENCE
+from simulator.measures import critical_value
 from simulator.rows import Floats
 
 _BESIDE_INDUCED = (
@@ -28,11 +27,6 @@ _BESIDE_INDUCED = (
 )
 _WITH_MARGINS = "induced", "performance"
 _ERRORS = [f"{name}_{part}" for name in _WITH_MARGINS for part in ("se", "low", "high")]
-
-
-def critical_value(comparisons: int = 1) -> float:
-    """In standard errors, with Bonferroni's correction for that many comparisons."""
-    return NormalDist().inv_cdf(1 - (1 - CONFIDENCE) / 2 / comparisons)
 
 
 @dataclass(frozen=True)

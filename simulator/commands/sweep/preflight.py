@@ -9,7 +9,7 @@ from simulator.messages import InputError
 from simulator.notices import Notice
 from simulator.parallel.pool import WorkerPool
 from simulator.parallel.progress import progress
-from simulator.scenario import Draft, Flaws
+from simulator.scenario import Draft
 from simulator.simulation.effort import simulating_seconds
 from simulator.simulation.own_agents import OwnAgents
 from simulator.simulation.replicate import EngineName, Simulation
@@ -80,5 +80,5 @@ def _check(draft: Draft, engine: EngineName, agents: OwnAgents | None, point: Po
     except TooLargeError as error:
         too_large = str(error)
     simulating = simulating_seconds(scenario, mesa=engine == "mesa" or agents is not None)
-    flawed = scenario.flaws not in (None, Flaws())
+    flawed = scenario.flawed
     return _Checked(None, solving, simulating, too_large, flawed, scenario.notices)

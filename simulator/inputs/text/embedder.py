@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.inputs.text.vector_cache import cached_vectors
-from simulator.messages import InputError
+from simulator.messages import InputError, missing_extra
 from simulator.parallel.workers import count_workers
 from simulator.user_files import PathName, user_path
 
@@ -36,10 +36,7 @@ _ADVICE = (
 
 def require_extra() -> None:
     if not all(map(find_spec, _EXTRA)):
-        raise InputError(
-            "Types from text need more packages. Install simulator with its text extra: "
-            "simulator[text]."
-        )
+        raise missing_extra("Finding types from text", "text")
 
 
 def unit_length(vectors: NDArray[np.floating]) -> Vectors:

@@ -163,7 +163,7 @@ def _drift_title(models: Mapping[str, ModelResult], prompts: Sequence[str], end:
     name, k = max(ends, key=lambda key: ends[key][1] - ends[key][0])
     first, last = ends[name, k]
     if last - first < 0.03:
-        return "The mix is much the same in the last episode as in the first"
+        return "No type's share grows much from the first episode to the last"
     return (
         f"Over the episodes, '{brief(k)}' goes from {percent(first)} to {percent(last)} of "
         f"{brief(name)}'s prompts"

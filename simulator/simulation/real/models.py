@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
-from simulator.messages import InputError, listing
-from simulator.scenario import DiscreteScenario, Draft, Flaws
+from simulator.messages import InputError, listing, missing_extra
+from simulator.scenario import DiscreteScenario, Draft
 from simulator.scenario.stand_ins import CORRECT, FAILED, INCORRECT
 from simulator.simulation.real.endpoints import Endpoint, read_endpoints
 from simulator.simulation.real.graders import GRADERS, JUDGE, Grader, choose_grader, needs_answers
@@ -67,9 +67,7 @@ class RealModels:
 def read_real_models(draft: Draft, arguments: Mapping[str, Any]) -> RealModels:
     """From the arguments of `run`."""
     if not find_spec("requests"):
-        raise InputError(
-            "Real models need more packages. Install simulator with its llm extra: simulator[llm]."
-        )
+        raise missing_extra("--endpoint", "llm")
     if arguments["tasks"] is None:
         raise InputError("--endpoint needs --tasks, a table of prompt, text and answer. Add it.")
     if (most := arguments["max_calls"]) is not None and not (isinstance(most, int) and most >= 0):
@@ -88,7 +86,7 @@ def read_real_models(draft: Draft, arguments: Mapping[str, Any]) -> RealModels:
             f"{scenario.name}: --grader {name} gives the responses {CORRECT!r} and {INCORRECT!r}. "
             "Put both under `responses`, or use a judge or a function of your own."
         )
-    if scenario.flaws not in (None, Flaws()):
+    if scenario.flawed:
         raise InputError(f"{scenario.name}: logging flaws need scripted models. Remove `flaws`.")
     if scenario.design.mixed and (tables := [k for k in scenario.models if k not in endpoints]):
         raise InputError(

@@ -64,6 +64,13 @@ def test_a_guardrail_must_be_shown_to_hold(slower, margin, status, decision):
     assert bool(found.more_users) == (decision == "wait")
 
 
+def test_a_guardrail_with_no_direction_names_the_flag():
+    log = tame(4, gain=0.1).with_columns(latency=1000 + pl.col("noise") + if_new(500))
+    found = new(log, guardrail="latency=5%")
+    assert found.decision == "wait"
+    assert "--lower-is-better latency" in found.reason
+
+
 def test_every_metric_is_on_the_scorecard():
     log = tame(5, gain=0.1).with_columns(cost=10 + pl.col("noise") + if_new(1))
     result = simulator.estimate(log, metric=["score", "cost"], lower_is_better="cost")

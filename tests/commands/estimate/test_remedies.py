@@ -50,6 +50,19 @@ def test_a_ramp_is_compared_within_its_periods(gain, verdict):
     assert [own.value for own in new.by_day.values()] == pytest.approx([gain / 100] * 2)
 
 
+def test_a_few_stragglers_in_one_arm_are_no_ramp():
+    """As when that arm loses events, so that some of its users are first seen late."""
+    log = cells(
+        ({"timestamp": MONDAY, "model": "control"}, 1000, 1000),
+        ({"timestamp": MONDAY, "model": "new"}, 1000, 1000),
+        ({"timestamp": MONDAY + DAY, "model": "new"}, 10, 10),
+    )
+    result, _ = estimate(log)
+    assert "split_changed" in result.checked
+    assert "split_changed" not in [notice.code for notice in result.warnings]
+    assert result.models["new"].users == 2020
+
+
 def test_models_that_never_ran_together_are_not_compared():
     log = cells(
         ({"timestamp": MONDAY, "model": "control"}, 100, 400),
