@@ -2,7 +2,8 @@
 
 python benchmarks/text_recovery.py FOLDER [DRAWS]
 
-FOLDER holds tables of `text` and `label`; see docs/methods/validation.md. A label is a prompt's true type.
+FOLDER holds tables of `text` and `label`; see docs/methods/validation.md.
+A label is a prompt's true type.
 """
 
 import sys
