@@ -108,6 +108,30 @@ def with_200_types(scenario, users):
 
 
 LATENCY = {"user_sd": 0.3, "draw": [{"lognormal": {"mean": 900, "sd": 500}}]}
+CALENDAR = {"start": "2026-03-02", "enrolment": "10d", "turn_gap": "1h"}
+RAMP = [{"from": "5d", "split": {"m0": 0.2, "m1": 0.8}}]
+FLAWS = {
+    "ratings": {"chance": {"poor": 0.5}},
+    "judge": {"mistakes": {"poor": {"poor": 0.8, "fair": 0.2}}},
+    "classifier": {"code": {"code": 0.8, "debug": 0.2}},
+    **dict.fromkeys(("lost", "duplicated", "both_arms"), 0.02),
+}
+
+
+def designed(**keys):
+    return WRITTEN | {"design": WRITTEN["design"] | keys}
+
+
+def with_activity(scenario, users):
+    scenario["design"]["episodes"] = 4
+    users["activity"] = {"lognormal": {"mean": 1, "sd": 1}}
+
+
+def with_moods(scenario, users):
+    scenario["design"].update(turns=10, episodes=2)
+    users["states"] = {
+        "calm": {"share": 1, "sensitivity": 0.3, "drift": {"calm": 0.9, "quit": 0.1}}
+    }
 
 
 def cliffs():
@@ -117,11 +141,20 @@ def cliffs():
         "`turn` weighting": WRITTEN | {"analysis": {"weighting": "turn"}},
         "3 states and memory": changed(with_states),
         "200 prompt types": changed(with_200_types),
+        "an activity": changed(with_activity),
+        "a state's own sensitivity, and drift to `quit`": changed(with_moods),
+        "a weekly rhythm": WRITTEN | {"calendar": CALENDAR | {"weekdays": [2] * 5 + [1] * 2}},
+        "a period before": designed(before=1),
         "a drawn metric": WRITTEN | {"metrics": {"latency": LATENCY}},
         "a drawn primary metric": WRITTEN
         | {"metrics": {"latency": LATENCY}, "analysis": {"metric": "latency"}},
-        "a shadow": changed(lambda scenario, _: scenario["design"].update(shadow=0.1)),
-        "a probe": changed(lambda scenario, _: scenario["design"].update(probe=0.05)),
+        "a shadow": designed(shadow=0.1),
+        "a probe": designed(probe=0.05),
+        "assignment by turn": designed(assign="turn"),
+        "a ramp": designed(ramp=RAMP),
+        "an end date": WRITTEN | {"calendar": CALENDAR | {"end": "2026-03-12"}},
+        "lost events": WRITTEN | {"flaws": {"lost": 0.02}},
+        "all six flaws": WRITTEN | {"flaws": FLAWS},
         "`user` weighting": WRITTEN | {"analysis": {"weighting": "user"}},
         "linear": "linear-feedback",
     }

@@ -41,7 +41,7 @@ def test_bad_models_and_caches(embedder, tmp_path):
 
 def test_without_the_extra(monkeypatch):
     monkeypatch.setattr(module, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"simulator\[text\]"):
+    with pytest.raises(InputError, match=r"PATH\[text\]"):
         Embedder()
 
 

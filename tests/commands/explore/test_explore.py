@@ -101,5 +101,5 @@ def test_what_stops_it_from_starting(monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="in use"):
         simulator.explore("email-reversal", port=taken.getsockname()[1], browser=False)
     monkeypatch.setattr(command, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"simulator\[explore\]"):
+    with pytest.raises(InputError, match=r"PATH\[explore\]"):
         simulator.explore("email-reversal")
