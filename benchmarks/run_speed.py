@@ -10,7 +10,9 @@ import json
 import os
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import yaml
@@ -18,6 +20,7 @@ from timing import heading, row, timed
 
 HERE = Path(__file__).resolve().parent
 SCENARIO = HERE / "benchmark.yaml"
+ROUNDS = 7
 WRITTEN = yaml.safe_load(SCENARIO.read_text(encoding="utf-8"))
 
 
@@ -38,28 +41,42 @@ def script(name, *arguments, **options):
     return done, int(done.output)
 
 
+def writer_alone():
+    done = timed(HERE / "writer_alone.py", SCENARIO, 100)
+    turns, seconds = done.output.split()
+    return replace(done, seconds=float(seconds)), int(turns)
+
+
 def ratios():
+    """Every program in turn, several times over, since a machine's speed drifts."""
+
+    def rate(found):
+        return found[1] / found[0].seconds
+
+    def plain_mesa(users):
+        return script("plain_mesa.py", users, "log.parquet")
+
     # The baseline gets whichever size suits it best.
-    tries = [script("plain_mesa.py", users, "log.parquet") for users in (30_000, 100_000, 200_000)]
-    baseline = max(tries, key=lambda found: found[1] / found[0].seconds)
-    heading("program", "turns", "seconds", "million turns/s", "times plain Mesa", "peak MB")
-
-    def show(name, done, turns, seconds=None):
-        seconds = seconds or done.seconds
-        times = turns / seconds / (baseline[1] / baseline[0].seconds)
-        figures = f"{seconds:.2f}", f"{turns / seconds / 1e6:.3g}", f"{times:,.{int(times < 10)}f}"
-        row(name, f"{turns:,}", *figures, f"{done.megabytes:,.0f}")
-
-    show("plain Mesa, with a log", *baseline)
-    show("`run --engine mesa`", *run(SCENARIO, 100_000, "--engine", "mesa", repeats=1))
-    show("NumPy, no log", *script("vectorised.py", 1_000_000))
+    size = max((30_000, 100_000, 200_000), key=lambda users: rate(plain_mesa(users)))
+    programs = {
+        "plain Mesa, with a log": lambda: plain_mesa(size),
+        "`run`": lambda: run(SCENARIO, 5_000_000, repeats=1),
+        "`run --no-log`": lambda: run(SCENARIO, 20_000_000, "--no-log", repeats=1),
+        "Parquet writer alone, without start-up": writer_alone,
+        "NumPy, no log": lambda: script("vectorised.py", 1_000_000),
+        "`run --engine mesa`": lambda: run(SCENARIO, 100_000, "--engine", "mesa", repeats=1),
+    }
     if python := os.environ.get("MESA_FRAMES_PYTHON"):
-        show("mesa-frames, with a log", *script("with_mesa_frames.py", 1_000_000, python=python))
-    show("`run`", *run(SCENARIO, 5_000_000))
-    writer = timed(HERE / "writer_alone.py", SCENARIO, 100)
-    turns, seconds = writer.output.split()
-    show("Parquet writer alone, without start-up", writer, int(turns), float(seconds))
-    show("`run --no-log`", *run(SCENARIO, 20_000_000, "--no-log"))
+        programs["mesa-frames"] = lambda: script("with_mesa_frames.py", 1_000_000, python=python)
+    rounds = [[program() for program in programs.values()] for _ in range(ROUNDS)]
+    heading("program", "million turns", "seconds", "times plain Mesa", "range", "peak MB")
+    for place, name in enumerate(programs):
+        times = sorted(rate(own[place]) / rate(own[0]) for own in rounds)
+        low, middle, high = (f"{t:,.{int(t < 10)}f}" for t in (times[0], median(times), times[-1]))
+        seconds = median(own[place][0].seconds for own in rounds)
+        megabytes = max(own[place][0].megabytes for own in rounds)
+        turns = f"{rounds[0][place][1] / 1e6:.3g}"
+        row(name, turns, f"{seconds:.2f}", middle, f"{low}–{high}", f"{megabytes:,.0f}")
 
 
 def changed(change):
