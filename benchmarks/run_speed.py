@@ -20,7 +20,7 @@ from timing import heading, row, timed
 
 HERE = Path(__file__).resolve().parent
 SCENARIO = HERE / "benchmark.yaml"
-ROUNDS = 7
+ROUNDS = 5
 WRITTEN = yaml.safe_load(SCENARIO.read_text(encoding="utf-8"))
 
 
@@ -60,8 +60,8 @@ def ratios():
     size = max((30_000, 100_000, 200_000), key=lambda users: rate(plain_mesa(users)))
     programs = {
         "plain Mesa, with a log": lambda: plain_mesa(size),
-        "`run`": lambda: run(SCENARIO, 5_000_000, repeats=1),
-        "`run --no-log`": lambda: run(SCENARIO, 20_000_000, "--no-log", repeats=1),
+        "`run`": lambda: run(SCENARIO, 5_000_000),
+        "`run --no-log`": lambda: run(SCENARIO, 20_000_000, "--no-log"),
         "Parquet writer alone, without start-up": writer_alone,
         "NumPy, no log": lambda: script("vectorised.py", 1_000_000),
         "`run --engine mesa`": lambda: run(SCENARIO, 100_000, "--engine", "mesa", repeats=1),
@@ -153,7 +153,6 @@ def with_moods(scenario, users):
 
 def cliffs():
     variants = {
-        "as given": WRITTEN,
         "Beta sensitivity": changed(lambda _, users: users.update(sensitivity={"beta": [7, 3]})),
         "`turn` weighting": WRITTEN | {"analysis": {"weighting": "turn"}},
         "3 states and memory": changed(with_states),
@@ -175,20 +174,16 @@ def cliffs():
         "`user` weighting": WRITTEN | {"analysis": {"weighting": "user"}},
         "linear": "linear-feedback",
     }
-    heading("scenario", "ns a turn, with the log", "times", "ns a turn, `--no-log`", "times")
-    usual = None
+
+    def cost(scenario):
+        done, turns = run(scenario, 10_000_000, "--no-log", repeats=1)
+        return done.seconds / turns * 1e9
+
+    heading("scenario", "ns a turn", "times the benchmark scenario's, just before and after")
+    after = cost(WRITTEN)
     for name, scenario in variants.items():
-        runs = run(scenario, 5_000_000, repeats=1), run(scenario, 10_000_000, "--no-log", repeats=1)
-        costs = [done.seconds / turns * 1e9 for done, turns in runs]
-        usual = usual or costs
-        row(
-            name,
-            *(
-                f"{x:.1f}"
-                for cost, base in zip(costs, usual, strict=True)
-                for x in (cost, cost / base)
-            ),
-        )
+        before, own, after = after, cost(scenario), cost(WRITTEN)
+        row(name, f"{own:.0f}", f"{2 * own / (before + after):.1f}")
 
 
 def scaling():
