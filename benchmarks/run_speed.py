@@ -175,15 +175,19 @@ def cliffs():
         "linear": "linear-feedback",
     }
 
-    def cost(scenario):
-        done, turns = run(scenario, 10_000_000, "--no-log", repeats=1)
+    def cost(scenario, flags):
+        done, turns = run(scenario, 10_000_000, *flags, repeats=1)
         return done.seconds / turns * 1e9
 
+    def compare(scenarios, *flags):
+        after = cost(WRITTEN, flags)
+        for name, scenario in scenarios.items():
+            before, own, after = after, cost(scenario, flags), cost(WRITTEN, flags)
+            row(name, f"{own:.0f}", f"{2 * own / (before + after):.1f}")
+
     heading("scenario", "ns a turn", "times the benchmark scenario's, just before and after")
-    after = cost(WRITTEN)
-    for name, scenario in variants.items():
-        before, own, after = after, cost(scenario), cost(WRITTEN)
-        row(name, f"{own:.0f}", f"{2 * own / (before + after):.1f}")
+    compare(variants, "--no-log")
+    compare({"a drawn metric, with the log": variants["a drawn metric"]})
 
 
 def scaling():
